@@ -1,0 +1,93 @@
+package parts
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"github.com/kubeferry/kubeferry/test/lab/internal/cache"
+)
+
+// The versions that the tool modules pin. A test keeps the two in step.
+const (
+	EtcdVersion       = "v3.6.14"
+	ContainerdVersion = "v2.3.4"
+	RuncVersion       = "v1.4.3"
+	CNIVersion        = "v1.9.1"
+	CrictlVersion     = "v1.34.0"
+	CoreDNSVersion    = "v1.13.2"
+	FlannelVersion    = "v0.28.9"
+)
+
+// Runtime builds containerd, containerd-shim-runc-v2, ctr and the CNI plugins
+// bridge, host-local, loopback and portmap.
+func Runtime(ctx context.Context, c *cache.Cache) (string, error) {
+	const containerd, cni = "github.com/containerd/containerd/v2", "github.com/containernetworking/plugins"
+	return build{
+		Name: "containerd-cni", Module: "node",
+		Packages: []string{
+			containerd + "/cmd/containerd", containerd + "/cmd/containerd-shim-runc-v2", containerd + "/cmd/ctr",
+			cni + "/plugins/main/bridge", cni + "/plugins/ipam/host-local",
+			cni + "/plugins/main/loopback", cni + "/plugins/meta/portmap",
+		},
+		Set: []string{
+			containerd + "/version.Version=" + ContainerdVersion,
+			cni + "/pkg/utils/buildversion.BuildVersion=" + CNIVersion,
+		},
+	}.get(ctx, c)
+}
+
+// Etcd builds server (which is etcd), etcdctl and etcdutl.
+func Etcd(ctx context.Context, c *cache.Cache, version string) (string, error) {
+	b := build{
+		Name: "etcd-" + version, Module: "node",
+		Packages: []string{"go.etcd.io/etcd/server/v3", "go.etcd.io/etcd/etcdctl/v3", "go.etcd.io/etcd/etcdutl/v3"},
+	}
+	if version != EtcdVersion {
+		b.Module, b.GoMod = b.Name, "module lab/etcd\n\ngo 1.26.0\n\n"
+		for _, module := range b.Packages {
+			b.GoMod += fmt.Sprintf("require %s %s\n", module, version)
+		}
+	}
+	return b.get(ctx, c)
+}
+
+// Addons builds coredns, crictl, flannel (which is flanneld) and install_conf,
+// together because all the large ones compile the same client-go.
+func Addons(ctx context.Context, c *cache.Cache) (string, error) {
+	const flannel, crictl = "github.com/flannel-io/flannel", "sigs.k8s.io/cri-tools"
+	return build{
+		Name: "coredns-flannel-crictl", Module: "addons", Cgo: true, Debian: []string{"gcc", "libc6-dev"},
+		Packages: []string{"./coredns", flannel, flannel + "/cmd/install_conf", crictl + "/cmd/crictl"},
+		Set: []string{
+			flannel + "/pkg/version.Version=" + FlannelVersion,
+			crictl + "/pkg/version.Version=" + CrictlVersion,
+		},
+	}.get(ctx, c)
+}
+
+// FlannelCNI builds flannel, the CNI plugin, from the last release of the
+// standard plugins that had it.
+func FlannelCNI(ctx context.Context, c *cache.Cache) (string, error) {
+	const cni = "github.com/containernetworking/plugins"
+	return build{
+		Name: "flannel-cni", Module: "flannel-cni",
+		Packages: []string{cni + "/plugins/meta/flannel"},
+		Set:      []string{cni + "/pkg/utils/buildversion.BuildVersion=v0.9.1"},
+	}.get(ctx, c)
+}
+
+// Programs builds the lab's own pause and workload.
+func Programs(ctx context.Context, c *cache.Cache) (string, error) {
+	return build{Name: "pause-workload", Module: "programs", Packages: []string{"./pause", "./workload"}}.get(ctx, c)
+}
+
+// Runc builds a static runc and returns the program's own path.
+func Runc(ctx context.Context, c *cache.Cache) (string, error) {
+	dir, err := build{
+		Name: "runc", Module: "runc", Cgo: true,
+		Debian:   []string{"gcc", "libc6-dev", "libseccomp-dev", "pkg-config"},
+		Packages: []string{"github.com/opencontainers/runc"},
+	}.get(ctx, c)
+	return filepath.Join(dir, "runc"), err
+}

@@ -1,0 +1,153 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"regexp"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kubeferry/kubeferry/test/lab/internal/cache"
+	"github.com/kubeferry/kubeferry/test/lab/internal/parts"
+	"github.com/kubeferry/kubeferry/test/lab/internal/publish"
+)
+
+// DefaultKubernetes is served when no release is named. conda-forge has it.
+const DefaultKubernetes = "v1.34.3"
+
+// Release selects the versions that can vary, in the form v1.34.3. An empty
+// field means the default.
+type Release struct{ Kubernetes, Etcd string }
+
+func (r Release) withDefaults() Release {
+	return Release{cmp.Or(r.Kubernetes, DefaultKubernetes), cmp.Or(r.Etcd, parts.EtcdVersion)}
+}
+
+// Prepare installs, builds and caches all that StartUpstream and Up need.
+func Prepare(ctx context.Context, log io.Writer, releases ...Release) error {
+	c, err := cache.Open(log)
+	if err != nil {
+		return err
+	}
+	_, err = prepare(ctx, c, releases)
+	return err
+}
+
+// Tool returns the path of skopeo, crane or cosign, installing it on first use.
+func Tool(ctx context.Context, name string) (string, error) {
+	c, err := cache.Open(nil)
+	if err != nil {
+		return "", err
+	}
+	return parts.Tool(ctx, c, name)
+}
+
+// stock is what an upstream serves. It lives in the cache and is only read.
+type stock struct {
+	cache    *cache.Cache
+	registry string // the docker-registry program
+
+	mu      sync.Mutex
+	folders []string                 // trees of files, by URL without the scheme
+	images  map[string]v1.ImageIndex // by upstream name
+}
+
+func prepare(ctx context.Context, c *cache.Cache, releases []Release) (*stock, error) {
+	if len(releases) == 0 {
+		releases = []Release{{}}
+	}
+	valid := regexp.MustCompile(`^v\d+\.\d+\.\d+$`)
+	for _, r := range releases {
+		if r = r.withDefaults(); !valid.MatchString(r.Kubernetes) || !valid.MatchString(r.Etcd) {
+			return nil, fmt.Errorf("prepare Kubernetes %s with etcd %s: versions have the form v1.34.3", r.Kubernetes, r.Etcd)
+		}
+	}
+
+	s := &stock{cache: c, images: map[string]v1.ImageIndex{}}
+	group, ctx := errgroup.WithContext(ctx)
+	base := sync.OnceValues(func() (publish.Base, error) {
+		root, err := parts.ImageRoot(ctx, c)
+		if err != nil {
+			return publish.Base{}, err
+		}
+		return publish.SplitBase(root)
+	})
+	// part makes one part in the background and then packs it.
+	part := func(get func(context.Context, *cache.Cache) (string, error), pack func(string, publish.Base) error) {
+		group.Go(func() error {
+			path, err := get(ctx, c)
+			if err != nil {
+				return err
+			}
+			layers, err := base()
+			if err != nil {
+				return err
+			}
+			return pack(path, layers)
+		})
+	}
+
+	group.Go(func() error {
+		_, err := parts.HostRoot(ctx, c, nil)
+		return err
+	})
+	group.Go(func() (err error) {
+		s.registry, err = parts.Registry(ctx, c)
+		return err
+	})
+	part(parts.Runtime, func(dir string, _ publish.Base) error {
+		return s.add(ctx, publish.RuntimeFiles(dir))
+	})
+	part(parts.Runc, func(runc string, _ publish.Base) error {
+		return s.add(ctx, []publish.Download{publish.RuncFile(runc)})
+	})
+	part(parts.Addons, func(dir string, base publish.Base) error {
+		return s.add(ctx, []publish.Download{publish.CrictlFile(dir)}, publish.AddonImages(base, dir)...)
+	})
+	part(parts.FlannelCNI, func(dir string, base publish.Base) error {
+		return s.add(ctx, nil, publish.FlannelCNIImage(base, dir))
+	})
+	part(parts.Programs, func(dir string, _ publish.Base) error {
+		return s.add(ctx, nil, publish.ProgramImages(dir)...)
+	})
+	for _, r := range releases {
+		r = r.withDefaults()
+		part(func(ctx context.Context, c *cache.Cache) (string, error) {
+			return parts.Etcd(ctx, c, r.Etcd)
+		}, func(dir string, _ publish.Base) error {
+			return s.add(ctx, []publish.Download{publish.EtcdFile(dir, r.Etcd)})
+		})
+		part(func(ctx context.Context, c *cache.Cache) (string, error) {
+			return parts.Kubernetes(ctx, c, r.Kubernetes)
+		}, func(dir string, base publish.Base) error {
+			return s.add(ctx, publish.KubernetesFiles(dir, r.Kubernetes), publish.KubernetesImages(base, dir, r.Kubernetes)...)
+		})
+	}
+	return s, group.Wait()
+}
+
+func (s *stock) add(ctx context.Context, downloads []publish.Download, images ...publish.Image) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, download := range downloads {
+		dir, err := download.Get(ctx, s.cache)
+		if err != nil {
+			return err
+		}
+		s.folders = append(s.folders, dir)
+	}
+	for _, image := range images {
+		index, err := image.Get(ctx, s.cache)
+		if err != nil {
+			return err
+		}
+		for _, tag := range image.Tags {
+			s.images[image.Repository+":"+tag] = index
+		}
+	}
+	return nil
+}
