@@ -1,0 +1,152 @@
+// Package cluster is the format of cluster.yaml, which describes one site's nodes and settings.
+package cluster
+
+import (
+	"github.com/kubeferry/kubeferry/internal/strictyaml"
+)
+
+// Cluster is a parsed cluster.yaml, with defaults filled in.
+type Cluster struct {
+	APIVersion        string       `json:"apiVersion"`
+	Kind              string       `json:"kind"`
+	Name              string       `json:"name"`
+	Nodes             []Node       `json:"nodes"`
+	Network           Network      `json:"network,omitzero"`
+	DNS               DNS          `json:"dns,omitzero"`
+	API               API          `json:"api,omitzero"`
+	ControllerManager Component    `json:"controllerManager,omitzero"`
+	Scheduler         Component    `json:"scheduler,omitzero"`
+	Kubeadm           Kubeadm      `json:"kubeadm,omitzero"`
+	Kubelet           Kubelet      `json:"kubelet,omitzero"`
+	KubeProxy         KubeProxy    `json:"kubeProxy,omitzero"`
+	Containerd        Containerd   `json:"containerd,omitzero"`
+	Etcd              EtcdSettings `json:"etcd,omitzero"`
+	Certificates      Certificates `json:"certificates,omitzero"`
+}
+
+// Node is one host.
+type Node struct {
+	Name string `json:"name"`
+	// Address is the IPv4 address at which the other nodes reach this one.
+	Address string            `json:"address"`
+	Roles   []Role            `json:"roles"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	// Taints are written as kubectl takes them: key=value:Effect.
+	Taints []string `json:"taints,omitempty"`
+}
+
+// Network describes the cluster's own networks.
+type Network struct {
+	Pods     string `json:"pods,omitempty"`
+	Services string `json:"services,omitempty"`
+	Domain   string `json:"domain,omitempty"`
+	// Plugin is "flannel", or "none" to leave the pod network to an add-on.
+	Plugin string `json:"plugin,omitempty"`
+	// Backend is flannel's "vxlan" or "host-gw".
+	Backend string `json:"backend,omitempty"`
+}
+
+// DNS configures CoreDNS.
+type DNS struct {
+	// Upstreams answer for names outside the cluster. With none, such names do not resolve.
+	Upstreams []string `json:"upstreams,omitempty"`
+}
+
+// API configures the API servers.
+type API struct {
+	// Names are extra host names and addresses for their certificates.
+	Names []string `json:"names,omitempty"`
+	// Endpoint is the HOST:PORT of the site's own balancer, used in place of the node-local one.
+	Endpoint  string `json:"endpoint,omitempty"`
+	ExtraArgs Args   `json:"extraArgs,omitempty"`
+}
+
+// Args are command-line flags, named without their leading dashes.
+type Args map[string]string
+
+// Patch is a JSON merge patch (RFC 7386) on another program's configuration.
+type Patch map[string]any
+
+// Component configures a control-plane component.
+type Component struct {
+	ExtraArgs Args `json:"extraArgs,omitempty"`
+}
+
+// Kubeadm adjusts what kubeadm makes.
+type Kubeadm struct {
+	// Config patches the ClusterConfiguration.
+	Config  Patch      `json:"config,omitempty"`
+	Patches []PodPatch `json:"patches,omitempty"`
+}
+
+// PodPatch is a strategic merge patch on one of the control plane's static pods.
+type PodPatch struct {
+	Target string `json:"target"`
+	Patch  Patch  `json:"patch"`
+}
+
+// Kubelet configures every kubelet.
+type Kubelet struct {
+	DataDir   string `json:"dataDir,omitempty"`
+	ExtraArgs Args   `json:"extraArgs,omitempty"`
+	// Config patches the KubeletConfiguration.
+	Config Patch `json:"config,omitempty"`
+}
+
+// KubeProxy configures kube-proxy.
+type KubeProxy struct {
+	// Mode is "iptables" or "nftables".
+	Mode      string `json:"mode,omitempty"`
+	ExtraArgs Args   `json:"extraArgs,omitempty"`
+	// Config patches the KubeProxyConfiguration.
+	Config Patch `json:"config,omitempty"`
+}
+
+// Containerd configures every containerd.
+type Containerd struct {
+	DataDir   string `json:"dataDir,omitempty"`
+	ExtraArgs Args   `json:"extraArgs,omitempty"`
+	// Config patches config.toml, which is in version 3 of containerd's format.
+	Config Patch `json:"config,omitempty"`
+}
+
+// EtcdSettings configures every etcd member.
+type EtcdSettings struct {
+	DataDir   string `json:"dataDir,omitempty"`
+	ExtraArgs Args   `json:"extraArgs,omitempty"`
+}
+
+// Certificates configures what the site's CAs issue.
+type Certificates struct {
+	// Validity is a duration such as 8760h, the default.
+	Validity string `json:"validity,omitempty"`
+}
+
+// Load reads and validates a cluster file.
+func Load(path string) (*Cluster, error) {
+	data, err := strictyaml.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// Parse validates a cluster file. Its error lists every problem, with lines, under the given name.
+func Parse(name string, data []byte) (*Cluster, error) {
+	var c Cluster
+	doc, err := strictyaml.Decode(name, data, "Cluster", &c)
+	if err != nil {
+		return nil, err
+	}
+	c.APIVersion, c.Kind = strictyaml.APIVersion, "Cluster"
+	c.validateNodes(doc)
+	c.validateNetwork(doc)
+	c.validateSettings(doc)
+	if err := doc.Err(); err != nil {
+		return nil, err
+	}
+	return &c, nil
+}
+
+// Marshal returns the cluster as YAML that Parse reads back.
+func (c *Cluster) Marshal() ([]byte, error) { return strictyaml.Marshal(c) }

@@ -1,0 +1,117 @@
+// Package lock is the format of images.lock, which pins every artifact of a spec to a digest.
+package lock
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/kubeferry/kubeferry/internal/blob"
+	"github.com/kubeferry/kubeferry/internal/strictyaml"
+)
+
+// Lock is a parsed images.lock.
+type Lock struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	// Spec is the digest of the parsed spec that the lock was made for.
+	Spec   digest.Digest `json:"spec"`
+	Images []Image       `json:"images,omitempty"`
+	Files  []File        `json:"files,omitempty"`
+}
+
+// Image pins an image.
+type Image struct {
+	// Name is repository:tag, or repository@digest for an image with no tag.
+	Name string `json:"name"`
+	// Digest is what the tag resolved to: an index, for a multi-platform image.
+	Digest digest.Digest `json:"digest"`
+}
+
+// File pins a download or a local file.
+type File struct {
+	Name    string `json:"name"`
+	Version string `json:"version,omitempty"`
+	// Source is the upstream URL or the local path, with {arch} unexpanded.
+	Source string `json:"source"`
+	// SHA256 holds the file's sum for each platform.
+	SHA256 map[string]string `json:"sha256"`
+}
+
+// Load reads and validates a lock.
+func Load(path string) (*Lock, error) {
+	data, err := strictyaml.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// Parse validates a lock. Its error lists every problem, with lines, under the given name.
+func Parse(name string, data []byte) (*Lock, error) {
+	var l Lock
+	doc, err := strictyaml.Decode(name, data, "Lock", &l)
+	if err != nil {
+		return nil, err
+	}
+	check := func(field string, d digest.Digest) {
+		if !blob.Valid(d) {
+			doc.Addf(field, "not a SHA-256 digest in lower case")
+		}
+	}
+	seen := map[string]bool{}
+	unique := func(field, key string) {
+		if seen[key] {
+			doc.Addf(field, "%s is pinned twice", key)
+		}
+		seen[key] = true
+	}
+	check("spec", l.Spec)
+	for i, image := range l.Images {
+		unique(fmt.Sprintf("images[%d]", i), "image "+image.Name)
+		check(fmt.Sprintf("images[%d].digest", i), image.Digest)
+	}
+	for i, file := range l.Files {
+		unique(fmt.Sprintf("files[%d]", i), "file "+file.Name)
+		for _, platform := range slices.Sorted(maps.Keys(file.SHA256)) {
+			check(fmt.Sprintf("files[%d].sha256.%s", i, platform), blob.FromHex(file.SHA256[platform]))
+		}
+	}
+	if err := doc.Err(); err != nil {
+		return nil, err
+	}
+	return &l, nil
+}
+
+// Marshal returns the lock in its one canonical form.
+func (l *Lock) Marshal() ([]byte, error) {
+	sorted := *l
+	sorted.APIVersion, sorted.Kind = strictyaml.APIVersion, "Lock"
+	sorted.Images = slices.SortedFunc(slices.Values(l.Images), func(a, b Image) int { return cmp.Compare(a.Name, b.Name) })
+	sorted.Files = slices.SortedFunc(slices.Values(l.Files), func(a, b File) int { return cmp.Compare(a.Name, b.Name) })
+	body, err := strictyaml.Marshal(sorted)
+	return append([]byte("# Written by `bundle lock`. Commit it; do not edit it.\n"), body...), err
+}
+
+// Image returns the digest that pins the named image, or "".
+func (l *Lock) Image(name string) digest.Digest {
+	for _, image := range l.Images {
+		if image.Name == name {
+			return image.Digest
+		}
+	}
+	return ""
+}
+
+// File returns the sum that pins a file from this source on a platform, or "".
+func (l *Lock) File(name, source, platform string) string {
+	for _, file := range l.Files {
+		if file.Name == name && file.Source == source {
+			return file.SHA256[platform]
+		}
+	}
+	return ""
+}
