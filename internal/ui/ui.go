@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -84,4 +85,13 @@ func (m *Meter) Close() {
 		m.bar.Abort(true)
 		m.bars.Wait()
 	}
+}
+
+// Join lists words with commas and no spaces, to fit a table's column.
+func Join[S ~string](words []S) string {
+	plain := make([]string, len(words))
+	for i, w := range words {
+		plain[i] = string(w)
+	}
+	return strings.Join(plain, ",")
 }

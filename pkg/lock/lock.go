@@ -18,9 +18,12 @@ type Lock struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	// Spec is the digest of the parsed spec that the lock was made for.
-	Spec   digest.Digest `json:"spec"`
-	Images []Image       `json:"images,omitempty"`
-	Files  []File        `json:"files,omitempty"`
+	Spec digest.Digest `json:"spec"`
+	// Versions holds each core component's version, so that the lock outlives
+	// a change of the catalog's defaults.
+	Versions map[string]string `json:"versions,omitempty"`
+	Images   []Image           `json:"images,omitempty"`
+	Files    []File            `json:"files,omitempty"`
 }
 
 // Image pins an image.

@@ -1,0 +1,24 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/kubeferry/kubeferry/internal/fetch"
+)
+
+// Output gives a command its required -o flag.
+func Output(cmd *cobra.Command, name *string, usage string) {
+	cmd.Flags().StringVarP(name, "output", "o", "", usage)
+	_ = cmd.MarkFlagRequired("output")
+}
+
+// Networked gives a command the flags for reaching registries and web servers.
+func Networked(cmd *cobra.Command, mirrors, caFiles *[]string) *cobra.Command {
+	cmd.Flags().StringArrayVar(mirrors, "mirror", nil, "`FROM=TO`: reach a registry or a URL prefix at another address (repeatable)")
+	cmd.Flags().StringArrayVar(caFiles, "ca-file", nil, "also trust the CAs in this PEM `file` (repeatable)")
+	cmd.PreRunE = func(*cobra.Command, []string) error { // Here, a malformed mirror counts as wrong usage.
+		_, err := fetch.New(fetch.Options{Mirrors: *mirrors})
+		return err
+	}
+	return cmd
+}

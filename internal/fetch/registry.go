@@ -1,0 +1,125 @@
+package fetch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/opencontainers/go-digest"
+)
+
+// MaxManifest limits a manifest, as the distribution specification allows.
+const MaxManifest = 4 << 20
+
+// Schema 1 is asked for last, so that it can be refused by name.
+const accept = types.OCIImageIndex + "," + types.OCIManifestSchema1 + "," + types.DockerManifestList + "," +
+	types.DockerManifestSchema2 + "," + types.DockerManifestSchema1Signed
+
+type repository struct {
+	client   *http.Client
+	registry string
+	base     string
+}
+
+// tlsOnly keeps credentials off the wire. go-containerregistry would fall back
+// to plain HTTP for any private address; we allow that on loopback only.
+type tlsOnly struct {
+	registry string
+	next     http.RoundTripper
+}
+
+func (t tlsOnly) RoundTrip(req *http.Request) (*http.Response, error) {
+	addr, _ := netip.ParseAddr(req.URL.Hostname())
+	if req.URL.Scheme == "http" && req.URL.Host == t.registry && !addr.IsLoopback() && req.URL.Hostname() != "localhost" {
+		return nil, errors.New("only a registry on loopback may speak plain HTTP")
+	}
+	return t.next.RoundTrip(req)
+}
+
+// Locate returns where a repository really is, and the transport that reaches it.
+func (c *Client) Locate(repo string) (name.Repository, http.RoundTripper, error) {
+	if c.offline {
+		return name.Repository{}, nil, ErrOffline
+	}
+	located, err := name.NewRepository(c.mirrors.rewrite(repo), name.Insecure)
+	return located, tlsOnly{located.RegistryStr(), c.transport}, err
+}
+
+// repository logs in once for each repository, with Docker's credentials.
+func (c *Client) repository(ctx context.Context, repo string) (*repository, error) {
+	c.mu.Lock()
+	login, ok := c.repositories[repo]
+	if !ok {
+		login = sync.OnceValues(func() (*repository, error) { return c.login(ctx, repo) })
+		c.repositories[repo] = login
+	}
+	c.mu.Unlock()
+	return login()
+}
+
+func (c *Client) login(ctx context.Context, repo string) (*repository, error) {
+	located, base, err := c.Locate(repo)
+	if err != nil {
+		return nil, err
+	}
+	r := &repository{registry: located.RegistryStr(), base: "https://" + located.RegistryStr() + "/v2/" + located.RepositoryStr()}
+	auth, err := authn.Resolve(ctx, authn.DefaultKeychain, located)
+	if err != nil {
+		return nil, fmt.Errorf("read Docker's credentials for %s: %w", r.registry, err)
+	}
+	authorized, err := transport.NewWithContext(ctx, located.Registry, auth, base, []string{located.Scope(transport.PullScope)})
+	if err != nil {
+		return nil, r.explain(fmt.Errorf("reach registry %s: %w", r.registry, explain(err)))
+	}
+	r.client = &http.Client{Transport: authorized}
+	return r, nil
+}
+
+func (r *repository) explain(err error) error {
+	code := 0
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		code = status.Code
+	} else if refusal, ok := errors.AsType[*transport.Error](err); ok {
+		code = refusal.StatusCode
+	}
+	if code == http.StatusUnauthorized || code == http.StatusForbidden {
+		return fmt.Errorf("%w; check the name, or log in with `docker login %s`", err, r.registry)
+	}
+	return err
+}
+
+// Manifest returns the bytes of the manifest that a tag or a digest names.
+func (c *Client) Manifest(ctx context.Context, repo, tagOrDigest string) ([]byte, error) {
+	r, err := c.repository(ctx, repo)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := send(ctx, r.client, r.base+"/manifests/"+tagOrDigest, http.Header{"Accept": strings.Split(string(accept), ",")}) //nolint:bodyclose // ReadAll closes it
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	data, err := ReadAll(resp.Body, MaxManifest)
+	if err != nil {
+		return nil, fmt.Errorf("read manifest %s: %w", tagOrDigest, err)
+	}
+	return data, nil
+}
+
+// Blob streams a blob.
+func (c *Client) Blob(ctx context.Context, repo string, d digest.Digest) (io.ReadCloser, error) {
+	r, err := c.repository(ctx, repo)
+	if err != nil {
+		return nil, err
+	}
+	body, err := download(ctx, r.client, r.base+"/blobs/"+d.String(), 0, -1)
+	return body, r.explain(err)
+}

@@ -1,0 +1,70 @@
+package bundler
+
+import (
+	"context"
+	"debug/buildinfo"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/kubeferry/kubeferry/internal/blob"
+	"github.com/kubeferry/kubeferry/internal/catalog"
+	"github.com/kubeferry/kubeferry/internal/version"
+	"github.com/kubeferry/kubeferry/pkg/archive"
+	"github.com/kubeferry/kubeferry/pkg/cluster"
+)
+
+// packInstaller stores nodeinstall uncompressed, so that tar alone can take it out.
+func (p *project) packInstaller(ctx context.Context, dir, platform string) (archive.File, error) {
+	name, err := findInstaller(dir, path.Base(platform))
+	if err != nil {
+		return archive.File{}, err
+	}
+	f, err := os.Open(name)
+	if err != nil {
+		return archive.File{}, err
+	}
+	defer f.Close()
+	var b archive.Blob
+	b.Digest, b.Size, err = p.cache.Put(func(w io.Writer) error {
+		_, err := blob.Copy(ctx, w, f)
+		return err
+	})
+	if err != nil {
+		return archive.File{}, err
+	}
+	return archive.File{
+		Name: catalog.Installer, Version: "v" + version.Number, Core: true, Platform: platform, Roles: cluster.Roles(), SHA256: b.Digest.Encoded(),
+		Entries: []archive.Entry{{Path: "/usr/local/bin/" + catalog.Installer, Mode: 0o755, Content: b, Stored: b}},
+	}, nil
+}
+
+// findInstaller looks where `make build`, `make install` and the packages put it.
+func findInstaller(dir, arch string) (string, error) {
+	dirs := []string{dir}
+	if dir == "" {
+		self, err := os.Executable()
+		if err == nil {
+			self, err = filepath.EvalSymlinks(self)
+		}
+		if err != nil {
+			return "", err
+		}
+		dirs = []string{filepath.Dir(self), filepath.Join(self, "..", "..", "lib", "kubeferry")}
+	}
+	for _, dir := range dirs {
+		for _, name := range []string{catalog.Installer + "-linux-" + arch, catalog.Installer} {
+			info, err := buildinfo.ReadFile(filepath.Join(dir, name))
+			if err == nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "GOARCH", Value: arch}) &&
+				slices.Contains(info.Settings, debug.BuildSetting{Key: "GOOS", Value: "linux"}) {
+				return filepath.Join(dir, name), nil
+			}
+		}
+	}
+	return "", fmt.Errorf("found no %s-linux-%s in %s; run `make build`, or name its folder with --installers", catalog.Installer, arch, strings.Join(dirs, " or "))
+}
