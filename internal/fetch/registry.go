@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strings"
 	"sync"
 
@@ -38,11 +39,16 @@ type tlsOnly struct {
 }
 
 func (t tlsOnly) RoundTrip(req *http.Request) (*http.Response, error) {
-	addr, _ := netip.ParseAddr(req.URL.Hostname())
-	if req.URL.Scheme == "http" && req.URL.Host == t.registry && !addr.IsLoopback() && req.URL.Hostname() != "localhost" {
+	if req.URL.Scheme == "http" && req.URL.Host == t.registry && !Loopback(req.URL) {
 		return nil, errors.New("only a registry on loopback may speak plain HTTP")
 	}
 	return t.next.RoundTrip(req)
+}
+
+// Loopback reports whether a URL leads to this machine.
+func Loopback(u *url.URL) bool {
+	addr, _ := netip.ParseAddr(u.Hostname())
+	return addr.IsLoopback() || u.Hostname() == "localhost"
 }
 
 // Locate returns where a repository really is, and the transport that reaches it.
@@ -97,7 +103,8 @@ func (r *repository) explain(err error) error {
 	return err
 }
 
-// Manifest returns the bytes of the manifest that a tag or a digest names.
+// Manifest returns the bytes of the manifest that a tag or a digest names. It
+// checks them against a digest, whatever the registry claims.
 func (c *Client) Manifest(ctx context.Context, repo, tagOrDigest string) ([]byte, error) {
 	r, err := c.repository(ctx, repo)
 	if err != nil {
@@ -110,6 +117,9 @@ func (c *Client) Manifest(ctx context.Context, repo, tagOrDigest string) ([]byte
 	data, err := ReadAll(resp.Body, MaxManifest)
 	if err != nil {
 		return nil, fmt.Errorf("read manifest %s: %w", tagOrDigest, err)
+	}
+	if got := digest.FromBytes(data); strings.Contains(tagOrDigest, ":") && got.String() != tagOrDigest {
+		return nil, fmt.Errorf("read manifest %s: the registry sent one with the digest %s", tagOrDigest, got)
 	}
 	return data, nil
 }

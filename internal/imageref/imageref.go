@@ -3,6 +3,7 @@
 package imageref
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -55,3 +56,6 @@ func (r Ref) String() string {
 	}
 	return r.Name()
 }
+
+// Version returns what a registry is asked for: the digest, or else the tag.
+func (r Ref) Version() string { return cmp.Or(r.Digest.String(), r.Tag) }

@@ -87,22 +87,29 @@ func (o *Output) Settle(end int64) error {
 	return nil
 }
 
-// Commit puts the files in place and returns their names and their checksums,
-// in sha256sum's format. Parts left from a longer volume of this name go.
-func (o *Output) Commit() (names []string, sums []byte, err error) {
+// Sums returns the finished files' checksums, in sha256sum's format.
+func (o *Output) Sums() (sums []byte, err error) {
 	if err := o.Settle(o.size); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
+	for i, name := range o.names {
+		sums = fmt.Appendf(sums, "%x  %s\n", o.hashes[i].Sum(nil), filepath.Base(name))
+	}
+	return sums, nil
+}
+
+// Commit puts the files in place and returns their names. Parts left from a
+// longer volume of this name go.
+func (o *Output) Commit() ([]string, error) {
 	for i, f := range o.files { // A full disk must show before any old file is replaced.
 		if err := f.Sync(); err != nil {
-			return nil, nil, fmt.Errorf("write %s: %w", o.names[i], errors.Unwrap(err))
+			return nil, fmt.Errorf("write %s: %w", o.names[i], errors.Unwrap(err))
 		}
 	}
-	for i, f := range o.files {
+	for _, f := range o.files {
 		if err := f.Commit(); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		sums = fmt.Appendf(sums, "%x  %s\n", o.hashes[i].Sum(nil), filepath.Base(o.names[i]))
 	}
 	stale := int64(len(o.names))
 	if o.names[0] == o.name {
@@ -111,7 +118,7 @@ func (o *Output) Commit() (names []string, sums []byte, err error) {
 	for os.Remove(PartName(o.name, stale)) == nil {
 		stale++
 	}
-	return o.names, sums, nil
+	return o.names, nil
 }
 
 // Discard removes whatever was not committed.

@@ -84,6 +84,14 @@ func Open(ctx context.Context, medium Medium, name string) (*Volume, error) {
 // Name returns the volume's name, without a part's number.
 func (v *Volume) Name() string { return v.name }
 
+// PartSize returns the size of the volume's first part, or 0 if it is one file.
+func (v *Volume) PartSize() int64 {
+	if !v.split {
+		return 0
+	}
+	return v.partSize
+}
+
 func (v *Volume) part(i int64) string {
 	if v.split {
 		return PartName(v.name, i)

@@ -12,24 +12,27 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/catalog"
 	"github.com/kubeferry/kubeferry/internal/fetch"
-	"github.com/kubeferry/kubeferry/internal/ocitar"
 )
 
 // New describes a bundle whose blobs open will supply.
 func New(contents Contents, lock []byte, open Opener) (*Bundle, error) {
 	b := &Bundle{Contents: &contents, inline: map[digest.Digest][]byte{}, open: open}
-	b.keep(ocispec.DescriptorEmptyJSON.Data)
 	contents.Files = slices.Clone(contents.Files)
 	for i, f := range contents.Files {
 		contents.Files[i].Manifest = b.keep(encode(f.manifest()))
+	}
+	contents.Addons = slices.Clone(contents.Addons)
+	for i, a := range contents.Addons {
+		layer := a.Objects.as(typeJSON)
+		layer.Annotations = map[string]string{ocispec.AnnotationTitle: a.Name + ".json"}
+		contents.Addons[i].Manifest = b.keep(encode(artifact(typeAddon, []ocispec.Descriptor{layer})))
 	}
 	layers := []ocispec.Descriptor{b.keep(encode(contents)).as(typeContents), b.keep(lock).as(typeLock)}
 	for _, blob := range contents.ordered() {
 		layers = append(layers, blob.as(typeBytes))
 	}
-	b.manifest = artifact(typeBundle, layers)
-	b.root = encode(b.manifest)
-	b.keep(b.root)
+	root := artifact(typeBundle, layers)
+	b.setRoot(encode(root), root)
 	if len(b.root) > fetch.MaxManifest || layers[0].Size > maxDocument {
 		return nil, fmt.Errorf("%d blobs are more than one bundle can list; make several bundles", len(layers))
 	}
@@ -46,7 +49,7 @@ func artifact(artifactType string, layers []ocispec.Descriptor) ocispec.Manifest
 		Versioned:    specs.Versioned{SchemaVersion: 2},
 		MediaType:    ocispec.MediaTypeImageManifest,
 		ArtifactType: artifactType,
-		Config:       blobOf(ocispec.DescriptorEmptyJSON.Data).as(ocispec.MediaTypeEmptyJSON),
+		Config:       emptyBlob().as(ocispec.MediaTypeEmptyJSON),
 		Layers:       layers,
 	}
 }
@@ -72,6 +75,9 @@ func (c *Contents) ordered() []Blob {
 	rank := map[digest.Digest]int{}
 	for _, f := range c.Files {
 		rank[f.Manifest.Digest] = -2
+	}
+	for _, a := range c.Addons {
+		rank[a.Manifest.Digest] = -2
 	}
 	for _, i := range c.Images {
 		for _, v := range i.Variants {
@@ -102,52 +108,3 @@ func (c *Contents) installers() map[digest.Digest]string {
 	}
 	return names
 }
-
-// stored lists the archive's blobs in their order in the tar.
-func (b *Bundle) stored() []Blob {
-	blobs := []Blob{blobOf(b.root), blobOf(ocispec.DescriptorEmptyJSON.Data)}
-	for _, layer := range b.manifest.Layers {
-		blobs = append(blobs, Blob{layer.Digest, layer.Size})
-	}
-	return blobs
-}
-
-func (b *Bundle) carried() map[Blob]bool {
-	carried := map[Blob]bool{}
-	for _, blob := range b.stored() {
-		carried[blob] = true
-	}
-	return carried
-}
-
-func (b *Bundle) index() []byte {
-	index := ocispec.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: ocispec.MediaTypeImageIndex}
-	carried := b.carried()
-	add := func(blob Blob, mediaType, artifactType, name string) {
-		d := blob.as(mediaType)
-		d.ArtifactType, d.Annotations = artifactType, map[string]string{ocispec.AnnotationRefName: name}
-		if carried[blob] {
-			index.Manifests = append(index.Manifests, d)
-		}
-	}
-	add(blobOf(b.root), ocispec.MediaTypeImageManifest, typeBundle, "kubeferry/bundle")
-	for _, i := range b.Contents.Images {
-		add(i.Root, i.MediaType, "", i.Name())
-	}
-	for _, f := range b.Contents.Files {
-		add(f.Manifest, ocispec.MediaTypeImageManifest, typeFile, "kubeferry/file/"+f.Name+":"+path.Base(f.Platform))
-	}
-	return encode(index)
-}
-
-func (b *Bundle) layout() *ocitar.Layout {
-	installers := b.Contents.installers()
-	var blobs []ocitar.Blob
-	for _, blob := range b.stored() {
-		blobs = append(blobs, ocitar.Blob{Digest: blob.Digest, Size: blob.Size, Program: installers[blob.Digest]})
-	}
-	return ocitar.Plan(b.index(), blobs)
-}
-
-// Size returns the length of the bundle's archive.
-func (b *Bundle) Size() int64 { return b.layout().Size }

@@ -5,8 +5,7 @@ package archive
 import (
 	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
+	"crypto/ecdsa"
 	"fmt"
 	"io"
 	"slices"
@@ -16,8 +15,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/kubeferry/kubeferry/internal/blob"
-	"github.com/kubeferry/kubeferry/internal/fetch"
-	"github.com/kubeferry/kubeferry/internal/strictyaml"
+	"github.com/kubeferry/kubeferry/internal/volume"
 )
 
 // Media types. The version in typeBundle is the archive's format version.
@@ -27,6 +25,9 @@ const (
 	typeContents  = "application/vnd.kubeferry.contents.v1+json"
 	typeLock      = "application/vnd.kubeferry.lock.v1+yaml"
 	typeFile      = "application/vnd.kubeferry.file.v1"
+	typeAddon     = "application/vnd.kubeferry.addon.v1"
+	typeSignature = "application/vnd.kubeferry.signature.v1"
+	typeJSON      = "application/json"
 	typeBytes     = "application/octet-stream"
 	typeZstd      = "application/zstd"
 
@@ -46,9 +47,31 @@ type Bundle struct {
 	manifest ocispec.Manifest
 	inline   map[digest.Digest][]byte
 	open     Opener
+	listed   map[Blob]bool // what the root names
+	absent   map[Blob]bool // what a partial archive lacks of that
+
+	signature *signature
+	key       *ecdsa.PrivateKey
+	detached  func(context.Context) detached // nil for a bundle that was not opened
+	source    *volume.Volume                 // nil unless it was opened from files on disk
 }
 
-// Digest is the bundle's identity: the digest of its root artifact.
+func (b *Bundle) setRoot(root []byte, manifest ocispec.Manifest) {
+	b.root, b.manifest = root, manifest
+	b.listed = setOf(append(b.layers(), b.keep(root), b.keep(ocispec.DescriptorEmptyJSON.Data)))
+}
+
+func (b *Bundle) layers() []Blob {
+	blobs := make([]Blob, len(b.manifest.Layers))
+	for i, layer := range b.manifest.Layers {
+		blobs[i] = Blob{layer.Digest, layer.Size}
+	}
+	return blobs
+}
+
+func emptyBlob() Blob { return blobOf(ocispec.DescriptorEmptyJSON.Data) }
+
+// Digest is the digest of the bundle's root artifact, which a signature covers.
 func (b *Bundle) Digest() digest.Digest { return digest.FromBytes(b.root) }
 
 // Lock returns the lock that the bundle was built from.
@@ -106,42 +129,4 @@ func (b *Bundle) keep(data []byte) Blob {
 	blob := blobOf(data)
 	b.inline[blob.Digest] = data
 	return blob
-}
-
-// Load reads a bundle, given its root manifest, from any store of blobs.
-func Load(ctx context.Context, root []byte, open Opener) (*Bundle, error) {
-	b := &Bundle{root: root, inline: map[digest.Digest][]byte{}, open: open}
-	err := json.Unmarshal(root, &b.manifest)
-	switch kind := b.manifest.ArtifactType; {
-	case err != nil || !strings.HasPrefix(kind, typeBundleAny):
-		return nil, errors.New("it is not a kubeferry bundle")
-	case kind != typeBundle:
-		return nil, fmt.Errorf("its format %s needs a newer kubeferry; this one reads %s", kind, typeBundle)
-	case len(b.manifest.Layers) < 2 || slices.ContainsFunc(b.manifest.Layers, func(d ocispec.Descriptor) bool { return !Blob{d.Digest, d.Size}.valid() }):
-		return nil, errors.New("its root manifest is malformed")
-	}
-	b.keep(root)
-	b.keep(ocispec.DescriptorEmptyJSON.Data)
-	for i, limit := range []int64{maxDocument, strictyaml.MaxSize} {
-		layer := b.manifest.Layers[i]
-		r, err := open(ctx, Blob{layer.Digest, layer.Size})
-		if err == nil {
-			b.inline[layer.Digest], err = fetch.ReadAll(r, limit)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("read the bundle's description: %w", err)
-		}
-	}
-	dec := json.NewDecoder(bytes.NewReader(b.inline[b.manifest.Layers[0].Digest]))
-	dec.DisallowUnknownFields() // What we would pass over, we would fail to install.
-	b.Contents = &Contents{}
-	if err := dec.Decode(b.Contents); err != nil {
-		return nil, fmt.Errorf("read its contents, from kubeferry %s: %w", b.Contents.Kubeferry, err)
-	}
-	return b, b.validate()
-}
-
-// Description returns the root manifest and the two documents that Load reads beside it.
-func (b *Bundle) Description() (root []byte, documents [][]byte) {
-	return b.root, [][]byte{b.inline[b.manifest.Layers[0].Digest], b.Lock()}
 }

@@ -20,6 +20,8 @@ type Contents struct {
 	Platforms  []string `json:"platforms"`
 	Images     []Image  `json:"images,omitempty"`
 	Files      []File   `json:"files,omitempty"`
+	// Addons are in the order in which they are applied.
+	Addons []Addon `json:"addons,omitempty"`
 }
 
 // Blob names bytes.
@@ -76,6 +78,19 @@ type Entry struct {
 	Stored  Blob `json:"stored"`
 }
 
+// Addon is a set of Kubernetes objects, which control-plane nodes apply.
+type Addon struct {
+	Name string `json:"name"`
+	// Version is the chart's, if the add-on came from one.
+	Version string `json:"version,omitempty"`
+	// Namespace is the default for namespaced objects that name none.
+	Namespace string `json:"namespace"`
+	// Objects is a JSON array of the rendered and patched objects, in apply order.
+	Objects Blob `json:"objects"`
+	// Manifest is the OCI artifact that holds the objects. New fills it in.
+	Manifest Blob `json:"manifest"`
+}
+
 // Name returns repository:tag, or the name by digest if there is no tag.
 func (i Image) Name() string {
 	if i.Tag == "" {
@@ -87,7 +102,7 @@ func (i Image) Name() string {
 // NameByDigest returns repository@digest.
 func (i Image) NameByDigest() string { return i.Repository + "@" + i.Root.Digest.String() }
 
-// Artifact is what images and files have in common.
+// Artifact is what images, files and add-ons have in common.
 type Artifact struct {
 	Kind    string `json:"kind"`
 	Name    string `json:"name"`
@@ -124,6 +139,12 @@ func (c *Contents) Artifacts() []Artifact {
 				slices.Concat(v.Manifests, []Blob{v.Config}, v.Layers)...)
 		}
 	}
+	for _, a := range c.Addons {
+		for _, platform := range c.Platforms {
+			add(Artifact{Kind: "addon", Name: a.Name, Version: a.Version, Digest: a.Objects.Digest, Platform: platform, Roles: []cluster.Role{cluster.ControlPlane}},
+				a.Manifest, a.Objects)
+		}
+	}
 	return all
 }
 
@@ -138,6 +159,9 @@ func (c *Contents) For(platform string, roles ...cluster.Role) *Contents {
 		if len(i.Variants) > 0 && node.Has(i.Roles...) {
 			part.Images = append(part.Images, i)
 		}
+	}
+	if !node.Has(cluster.ControlPlane) || !slices.Contains(c.Platforms, platform) {
+		part.Addons = nil
 	}
 	return &part
 }

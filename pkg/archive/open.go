@@ -1,18 +1,14 @@
 package archive
 
 import (
-	"archive/tar"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"path"
+	"net/url"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/kubeferry/kubeferry/internal/blob"
 	"github.com/kubeferry/kubeferry/internal/fetch"
@@ -29,7 +25,8 @@ type Network struct {
 }
 
 // Open reads and verifies a bundle's description, and checks that the archive
-// has its full length. The source is a file or its first part.
+// has its full length. The source is a file, its first part, an https:// URL
+// of either, or an oci:// reference. Other blobs are fetched only when opened.
 func Open(ctx context.Context, source string, network Network) (*Bundle, error) {
 	b, err := open(ctx, source, network)
 	if err != nil {
@@ -41,8 +38,26 @@ func Open(ctx context.Context, source string, network Network) (*Bundle, error) 
 	return b, nil
 }
 
-func open(ctx context.Context, source string, _ Network) (*Bundle, error) {
-	return openTar(ctx, volume.Disk{}, source)
+func open(ctx context.Context, source string, network Network) (*Bundle, error) {
+	scheme, _, remote := strings.Cut(source, "://")
+	if !remote {
+		return openTar(ctx, volume.Disk{}, source)
+	}
+	client, err := network.client()
+	if err != nil {
+		return nil, err
+	}
+	if scheme == "oci" {
+		return openRegistry(ctx, client, source)
+	}
+	if u, err := url.Parse(source); err != nil || u.Scheme != "https" && (u.Scheme != "http" || !fetch.Loopback(u)) {
+		return nil, errors.New("expected a file, an https:// URL or an oci:// reference; plain http:// is for loopback only")
+	}
+	return openTar(ctx, client, source)
+}
+
+func (n Network) client() (*fetch.Client, error) {
+	return fetch.New(fetch.Options{Mirrors: n.Mirrors, CAFiles: n.CAFiles})
 }
 
 func openTar(ctx context.Context, medium volume.Medium, source string) (*Bundle, error) {
@@ -74,10 +89,18 @@ func openTar(ctx context.Context, medium volume.Medium, source string) (*Bundle,
 		return &explained{f.Read(v.Section(ctx, f.Offset, f.Length())), func(err error) error { return blame(ctx, v, f, err) }}, nil
 	}
 	// The head was found by its tar headers; now hold it to the layout.
-	for _, f := range layout.Frames[:len(b.inline)] {
+	for _, f := range layout.Frames[:len(b.head())] {
 		if err := drain(ctx, b.open, Blob{f.Digest, f.Size}, io.Discard); err != nil {
 			return nil, fmt.Errorf("the bundle's description: %w", err)
 		}
+	}
+	if medium == (volume.Disk{}) {
+		b.source = v
+	}
+	b.detached = func(ctx context.Context) (d detached) { // Both files are optional.
+		d.Sums, _ = v.Beside(ctx, suffixSums)
+		d.Signature, _ = v.Beside(ctx, suffixSignature)
+		return d
 	}
 	return b, nil
 }
@@ -87,64 +110,6 @@ func blame(ctx context.Context, v *volume.Volume, f ocitar.Frame, err error) err
 		return fmt.Errorf("%w; %s is damaged or from another build: copy it again", err, v.Blame(ctx, f.Offset, f.Length()))
 	}
 	return fmt.Errorf("%w; check that the media is still there, and run the command again", err)
-}
-
-// readHead reads the entries at the start of the tar that describe the rest.
-func readHead(ctx context.Context, v *volume.Volume) (*Bundle, error) {
-	section := v.Section(ctx, 0, math.MaxInt64)
-	defer section.Close()
-	head := &headReader{entries: tar.NewReader(section), blobs: map[digest.Digest][]byte{}}
-	if h, err := head.entries.Next(); err != nil || h.Name != ocispec.ImageLayoutFile {
-		return nil, errors.New("it is not a kubeferry bundle, or its first bytes are damaged; a bundle is an uncompressed tar, as `bundle build` wrote it")
-	}
-	root, err := head.next()
-	if err != nil {
-		return nil, fmt.Errorf("read the bundle's description: %w", err)
-	}
-	return Load(ctx, root, head.open)
-}
-
-type headReader struct {
-	entries *tar.Reader
-	blobs   map[digest.Digest][]byte
-}
-
-// next reads on to the next blob.
-func (h *headReader) next() ([]byte, error) {
-	for range 4 { // index.json and two folders come before the first.
-		header, err := h.entries.Next()
-		if err == nil && header.Size > maxDocument {
-			err = fmt.Errorf("an entry is past the limit of %d MiB", maxDocument>>20)
-		}
-		if err != nil {
-			return nil, damagedHead(err)
-		}
-		if d := blob.FromHex(path.Base(header.Name)); blob.Valid(d) {
-			data, err := io.ReadAll(blob.Verify(io.NopCloser(h.entries), d, header.Size))
-			if err != nil {
-				return nil, damagedHead(err)
-			}
-			h.blobs[d] = data
-			return data, nil
-		}
-	}
-	return nil, errors.New("it is not a kubeferry bundle")
-}
-
-func damagedHead(err error) error {
-	return fmt.Errorf("%w; the archive is damaged or cut off: copy it again", err)
-}
-
-func (h *headReader) open(_ context.Context, b Blob) (io.ReadCloser, error) {
-	for h.blobs[b.Digest] == nil {
-		if len(h.blobs) > 5 {
-			return nil, errors.New("the archive's entries are out of order; it must stay as `bundle build` wrote it")
-		}
-		if _, err := h.next(); err != nil {
-			return nil, err
-		}
-	}
-	return io.NopCloser(bytes.NewReader(h.blobs[b.Digest])), nil
 }
 
 func drain(ctx context.Context, open Opener, b Blob, w io.Writer) error {

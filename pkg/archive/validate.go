@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubeferry/kubeferry/internal/blob"
 	"github.com/kubeferry/kubeferry/internal/catalog"
 	"github.com/kubeferry/kubeferry/internal/imageref"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -19,13 +20,15 @@ func (b *Bundle) validate() error {
 	if len(c.Platforms) == 0 || slices.ContainsFunc(c.Platforms, func(p string) bool { return p != "linux/amd64" && p != "linux/arm64" }) {
 		return fmt.Errorf("its platforms %q are not supported", c.Platforms)
 	}
-	carried := b.carried()
+	if b.Base() != "" && !blob.Valid(b.Base()) {
+		return errors.New("the name of its base is malformed")
+	}
 	for _, a := range c.Artifacts() {
 		if !slices.Contains(c.Platforms, a.Platform) {
 			return fmt.Errorf("%s %s is for %q, which the bundle is not", a.Kind, a.Name, a.Platform)
 		}
 		for _, blob := range a.Blobs {
-			if !blob.valid() || !carried[blob] {
+			if !blob.valid() || !b.listed[blob] && b.Base() == "" {
 				return fmt.Errorf("%s %s: blob %q is malformed or not in the bundle", a.Kind, a.Name, blob.Digest)
 			}
 		}

@@ -12,8 +12,11 @@ import (
 )
 
 // Verify checks every byte that Open has not, and names every damaged
-// artifact. Progress may be nil.
+// artifact. It refuses a partial archive. Progress may be nil.
 func (b *Bundle) Verify(ctx context.Context, progress io.Writer) error {
+	if err := b.checkWhole(); err != nil {
+		return err
+	}
 	meter := ui.New(progress).Meter("verifying", b.Size())
 	defer meter.Close()
 	blobs := b.stored()

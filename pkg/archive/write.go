@@ -1,18 +1,25 @@
 package archive
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/kubeferry/kubeferry/internal/atomicfile"
-	"github.com/kubeferry/kubeferry/internal/fetch"
-	"github.com/kubeferry/kubeferry/internal/ocitar"
-	"github.com/kubeferry/kubeferry/internal/parallel"
+	"github.com/kubeferry/kubeferry/internal/signing"
 	"github.com/kubeferry/kubeferry/internal/ui"
 	"github.com/kubeferry/kubeferry/internal/volume"
+)
+
+// The files beside an archive.
+const (
+	suffixSums      = ".sha256"
+	suffixSignature = ".sha256.sig"
+	suffixPartSums  = ".parts.sha256"
 )
 
 // WriteOptions adjust Write.
@@ -22,9 +29,20 @@ type WriteOptions struct {
 	Progress io.Writer
 }
 
-// Write saves the bundle as an archive, with NAME.sha256 beside it, and returns
-// the files' names. If it fails, what was there before is untouched.
+// Write saves the bundle as an archive, with NAME.sha256 and any signature of
+// that beside it, and returns the files' names. If it fails, what was there
+// before is untouched.
+//
+// Splitting an unchanged archive under its own name keeps the whole file with
+// its checksum and signature, and lists the parts in NAME.parts.sha256.
 func (b *Bundle) Write(ctx context.Context, name string, o WriteOptions) ([]string, error) {
+	if err := b.checkWhole(); err != nil {
+		return nil, err
+	}
+	var before detached
+	if b.detached != nil {
+		before = b.detached(ctx)
+	}
 	layout := b.layout()
 	out, err := volume.Create(name, layout.Size, o.PartSize)
 	if err != nil {
@@ -34,73 +52,80 @@ func (b *Bundle) Write(ctx context.Context, name string, o WriteOptions) ([]stri
 	if err := b.fill(ctx, out, layout, o.Progress); err != nil {
 		return nil, err
 	}
-	files, sums, err := out.Commit()
+	sums, err := out.Sums()
 	if err != nil {
 		return nil, err
 	}
-	if o.PartSize > 0 { // A whole archive of this name would be opened in place of the parts.
-		if err := os.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	beside := []sidecar{{suffixPartSums, sums}}
+	if o.PartSize == 0 || b.key != nil || !b.isWholeFile(name) {
+		signed, err := b.signSums(sums, before, o.Progress)
+		if err != nil {
+			return nil, err
+		}
+		beside = []sidecar{{suffixSums, sums}, {suffixSignature, signed}, {suffixPartSums, nil}}
+		if o.PartSize > 0 { // An old whole archive would be opened in place of the parts.
+			beside = append(beside, sidecar{"", nil})
+		}
+	}
+	return commit(out, name, beside)
+}
+
+func (b *Bundle) isWholeFile(name string) bool {
+	if b.source == nil || b.source.PartSize() > 0 {
+		return false
+	}
+	source, _ := filepath.Abs(b.source.Name())
+	target, _ := filepath.Abs(name)
+	return source == target
+}
+
+// signSums signs a checksum file, or keeps the signature that it came with.
+func (b *Bundle) signSums(sums []byte, before detached, progress io.Writer) ([]byte, error) {
+	switch {
+	case b.key != nil:
+		return signing.Sign(b.key, sums)
+	case bytes.Equal(sums, before.Sums):
+		return before.Signature, nil
+	case len(before.Signature) > 0:
+		ui.New(progress).Linef("note: the %s file was made for other file names and is not copied; the signature inside the archive still holds", suffixSignature)
+	}
+	return nil, nil
+}
+
+// sidecar is a file named after the archive. With no data, it must not exist.
+type sidecar struct {
+	suffix string
+	data   []byte
+}
+
+// commit writes the small files before it renames anything, so that a full
+// disk cannot leave a new archive with an old checksum.
+func commit(out *volume.Output, name string, beside []sidecar) ([]string, error) {
+	var names []string
+	var finish []func() error
+	for _, s := range beside {
+		if len(s.data) == 0 {
+			finish = append(finish, func() error { return os.Remove(name + s.suffix) })
+			continue
+		}
+		f, err := atomicfile.Create(name+s.suffix, 0o644)
+		if err != nil {
+			return nil, err
+		}
+		defer f.Discard()
+		if _, err := f.Write(s.data); err != nil {
+			return nil, err
+		}
+		names, finish = append(names, name+s.suffix), append(finish, f.Commit)
+	}
+	parts, err := out.Commit()
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range finish {
+		if err := step(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
-	return append(files, name+".sha256"), atomicfile.Write(name+".sha256", sums, 0o644)
-}
-
-// fill writes every frame at its offset, in parallel, while the checksum
-// follows behind in order.
-func (b *Bundle) fill(ctx context.Context, out *volume.Output, layout *ocitar.Layout, progress io.Writer) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	meter := ui.New(progress).Meter("writing", layout.Size)
-	defer meter.Close()
-
-	written := make([]chan struct{}, len(layout.Frames))
-	for i := range written {
-		written[i] = make(chan struct{})
-	}
-	settled := make(chan struct{})
-	go func() {
-		defer close(settled)
-		for i, f := range layout.Frames {
-			select {
-			case <-written[i]:
-				if err := out.Settle(f.Offset + f.Length()); err != nil {
-					cancel(err)
-				}
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-
-	open := func(ctx context.Context, blob ocitar.Blob) (io.ReadCloser, error) {
-		return b.Open(ctx, Blob{blob.Digest, blob.Size})
-	}
-	err := parallel.Each(ctx, fetch.Parallel, layout.Frames, func(i int, f ocitar.Frame) error {
-		w := io.MultiWriter(fatal{io.NewOffsetWriter(out, f.Offset), cancel}, meter)
-		if err := f.Write(ctx, w, open); err != nil {
-			return err
-		}
-		close(written[i])
-		return nil
-	})
-	if err != nil {
-		cancel(err)
-	}
-	<-settled
-	return context.Cause(ctx)
-}
-
-// fatal ends all work at the first failed write: a full disk is one problem, not one for each blob.
-type fatal struct {
-	w      io.Writer
-	cancel context.CancelCauseFunc
-}
-
-func (f fatal) Write(p []byte) (int, error) {
-	n, err := f.w.Write(p)
-	if err != nil {
-		f.cancel(err)
-	}
-	return n, err
+	return append(parts, names...), nil
 }
