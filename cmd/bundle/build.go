@@ -55,16 +55,9 @@ func lockCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			err = cli.Report(cmd, result, func(w io.Writer) {
-				for _, c := range result.Changes {
-					fmt.Fprintln(w, c)
-				}
-				if len(result.Changes) == 0 {
-					fmt.Fprintln(w, result.Path, "is up to date")
-				}
-			})
+			err = cli.Report(cmd, result, func(w io.Writer) { listChanges(w, result.Changes, result.Path+" is up to date") })
 			if err == nil && o.Check && len(result.Changes) > 0 {
-				return errors.New("upstream differs from the lock; to accept that, run `bundle lock --update`")
+				return errors.New("the lock no longer matches its sources; to accept the changes, run `bundle lock --update`")
 			}
 			return err
 		},
@@ -81,6 +74,8 @@ func buildCommand() *cobra.Command {
 		Use:   "build -o FILE",
 		Short: "Build the archive that the lock describes",
 		Example: `  bundle build -o k8s.tar
+  bundle build -o k8s.tar --key release.key --split 4GiB
+  bundle build -o update.tar --since k8s.tar
   bundle build -o k8s.tar --mirror registry.k8s.io=mirror.example.com/k8s`,
 		Args: cli.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -90,6 +85,9 @@ func buildCommand() *cobra.Command {
 		},
 	}
 	cli.Output(cmd, &o.Output, "the archive `file` to write")
+	keyFlag(cmd, &o.Destination)
+	splitFlag(cmd, "split", &o.Destination)
+	cmd.Flags().Var((*required)(&o.Since), "since", "leave out what nodes have from this earlier `bundle`")
 	cmd.Flags().StringVar(&o.Installers, "installers", "", "the `folder` of nodeinstall-linux-ARCH (default: found beside this program)")
 	return projectFlags(cmd, &o.Options)
 }

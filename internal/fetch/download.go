@@ -67,6 +67,7 @@ type resumer struct {
 	ctx         context.Context
 	client      *http.Client
 	address     string
+	accept      string
 	offset, end int64 // end is negative for the whole rest
 	body        io.ReadCloser
 }
@@ -76,6 +77,10 @@ func download(ctx context.Context, client *http.Client, address string, offset, 
 	if length >= 0 {
 		r.end = offset + length
 	}
+	return r.start()
+}
+
+func (r *resumer) start() (io.ReadCloser, error) {
 	if err := r.connect(); err != nil {
 		return nil, err
 	}
@@ -84,6 +89,9 @@ func download(ctx context.Context, client *http.Client, address string, offset, 
 
 func (r *resumer) connect() error {
 	header := http.Header{}
+	if r.accept != "" {
+		header.Set("Accept", r.accept)
+	}
 	if r.end >= 0 {
 		header.Set("Range", fmt.Sprintf("bytes=%d-%d", r.offset, r.end-1))
 	} else if r.offset > 0 {

@@ -39,7 +39,7 @@ type tlsOnly struct {
 }
 
 func (t tlsOnly) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.URL.Scheme == "http" && req.URL.Host == t.registry && !Loopback(req.URL) {
+	if req.URL.Scheme == "http" && !Loopback(req.URL) && (req.URL.Host == t.registry || req.Header.Get("Authorization") != "" || req.Method != http.MethodGet) {
 		return nil, errors.New("only a registry on loopback may speak plain HTTP")
 	}
 	return t.next.RoundTrip(req)
@@ -56,7 +56,12 @@ func (c *Client) Locate(repo string) (name.Repository, http.RoundTripper, error)
 	if c.offline {
 		return name.Repository{}, nil, ErrOffline
 	}
-	located, err := name.NewRepository(c.mirrors.rewrite(repo), name.Insecure)
+	repo = c.mirrors.rewrite(repo)
+	var options []name.Option
+	if host, _, _ := strings.Cut(repo, "/"); Loopback(&url.URL{Host: host}) {
+		options = append(options, name.Insecure)
+	}
+	located, err := name.NewRepository(repo, options...)
 	return located, tlsOnly{located.RegistryStr(), c.transport}, err
 }
 
@@ -78,19 +83,27 @@ func (c *Client) login(ctx context.Context, repo string) (*repository, error) {
 		return nil, err
 	}
 	r := &repository{registry: located.RegistryStr(), base: "https://" + located.RegistryStr() + "/v2/" + located.RepositoryStr()}
-	auth, err := authn.Resolve(ctx, authn.DefaultKeychain, located)
-	if err != nil {
-		return nil, fmt.Errorf("read Docker's credentials for %s: %w", r.registry, err)
-	}
-	authorized, err := transport.NewWithContext(ctx, located.Registry, auth, base, []string{located.Scope(transport.PullScope)})
-	if err != nil {
-		return nil, r.explain(fmt.Errorf("reach registry %s: %w", r.registry, explain(err)))
-	}
+	authorized, err := Authorize(ctx, located, base, transport.PullScope)
 	r.client = &http.Client{Transport: authorized}
-	return r, nil
+	return r, err
 }
 
-func (r *repository) explain(err error) error {
+// Authorize returns a transport that is logged in to what Locate returned, and
+// logs in again when its token expires.
+func Authorize(ctx context.Context, repo name.Repository, base http.RoundTripper, scope string) (http.RoundTripper, error) {
+	auth, err := authn.Resolve(ctx, authn.DefaultKeychain, repo)
+	if err != nil {
+		return nil, fmt.Errorf("read Docker's credentials for %s: %w", repo.RegistryStr(), err)
+	}
+	authorized, err := transport.NewWithContext(ctx, repo.Registry, auth, base, []string{repo.Scope(scope)})
+	if err != nil {
+		return nil, Explain(repo.RegistryStr(), fmt.Errorf("reach registry %s: %w", repo.RegistryStr(), explain(err)))
+	}
+	return authorized, nil
+}
+
+// Explain adds the usual fix to a registry's refusal.
+func Explain(registry string, err error) error {
 	code := 0
 	if status, ok := errors.AsType[*StatusError](err); ok {
 		code = status.Code
@@ -98,7 +111,7 @@ func (r *repository) explain(err error) error {
 		code = refusal.StatusCode
 	}
 	if code == http.StatusUnauthorized || code == http.StatusForbidden {
-		return fmt.Errorf("%w; check the name, or log in with `docker login %s`", err, r.registry)
+		return fmt.Errorf("%w; check the name, or log in with `docker login %s`", err, registry)
 	}
 	return err
 }
@@ -110,11 +123,11 @@ func (c *Client) Manifest(ctx context.Context, repo, tagOrDigest string) ([]byte
 	if err != nil {
 		return nil, err
 	}
-	resp, err := send(ctx, r.client, r.base+"/manifests/"+tagOrDigest, http.Header{"Accept": strings.Split(string(accept), ",")}) //nolint:bodyclose // ReadAll closes it
+	body, err := (&resumer{ctx: ctx, client: r.client, address: r.base + "/manifests/" + tagOrDigest, accept: string(accept), end: -1}).start()
 	if err != nil {
-		return nil, r.explain(err)
+		return nil, Explain(r.registry, err)
 	}
-	data, err := ReadAll(resp.Body, MaxManifest)
+	data, err := ReadAll(body, MaxManifest)
 	if err != nil {
 		return nil, fmt.Errorf("read manifest %s: %w", tagOrDigest, err)
 	}
@@ -131,5 +144,5 @@ func (c *Client) Blob(ctx context.Context, repo string, d digest.Digest) (io.Rea
 		return nil, err
 	}
 	body, err := download(ctx, r.client, r.base+"/blobs/"+d.String(), 0, -1)
-	return body, r.explain(err)
+	return body, Explain(r.registry, err)
 }

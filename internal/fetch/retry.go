@@ -40,7 +40,9 @@ func (t retrying) RoundTrip(req *http.Request) (*http.Response, error) {
 			pause = max(pause, retryAfter(resp.Header.Get("Retry-After")))
 			again = busy(resp.StatusCode) && pause <= maxRetryAfter
 		}
-		if !again || attempt == maxAttempts || req.Body != nil && req.Body != http.NoBody {
+		// A server may have taken part of a body, unless it turned the request away.
+		hasBody := req.Body != nil && req.Body != http.NoBody
+		if !again || attempt == maxAttempts || hasBody && (err != nil || resp.StatusCode != http.StatusTooManyRequests || req.GetBody == nil) {
 			return resp, err
 		}
 		if err == nil {
@@ -50,6 +52,12 @@ func (t retrying) RoundTrip(req *http.Request) (*http.Response, error) {
 		case <-time.After(pause):
 		case <-req.Context().Done():
 			return nil, req.Context().Err()
+		}
+		if hasBody {
+			req = req.Clone(req.Context())
+			if req.Body, err = req.GetBody(); err != nil {
+				return nil, err
+			}
 		}
 	}
 }

@@ -12,11 +12,23 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
+
+// ReadFile reads a key file, and no more of another file than a key could be.
+func ReadFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, errors.Unwrap(err) // Callers name the file.
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, 64<<10))
+}
 
 // block returns a file's key, passing over the parameters that openssl puts first.
 func block(data []byte) (*pem.Block, error) {

@@ -26,14 +26,22 @@ type Output struct {
 	buffer         []byte
 }
 
+// CheckName refuses a name that a volume cannot have.
+func CheckName(name string) error {
+	if partSuffix.MatchString(name) {
+		return fmt.Errorf("%s would be taken for a part of an archive; choose another name", name)
+	}
+	if info, err := os.Stat(name); name == "" || name == "-" || err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%q is not a file; name the archive itself, as in out/k8s.tar", name)
+	}
+	return nil
+}
+
 // Create starts a volume: one file if partSize is 0. Call Discard when done.
 func Create(name string, size, partSize int64) (*Output, error) {
 	o := &Output{name: name, size: size, partSize: size, names: []string{name}, buffer: make([]byte, 256<<10)}
-	if partSuffix.MatchString(name) {
-		return nil, fmt.Errorf("%s would be taken for a part of an archive; choose another name", name)
-	}
-	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a file; name the archive itself, as in %s", name, filepath.Join(name, "k8s.tar"))
+	if err := CheckName(name); err != nil {
+		return nil, err
 	}
 	if partSize > 0 {
 		count := (size + partSize - 1) / partSize
@@ -46,6 +54,7 @@ func Create(name string, size, partSize int64) (*Output, error) {
 		}
 	}
 	for _, name := range o.names {
+		atomicfile.Sweep(name) // What a killed build left may be gigabytes.
 		f, err := atomicfile.Create(name, 0o644)
 		if err != nil {
 			o.Discard()

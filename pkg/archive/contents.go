@@ -41,6 +41,9 @@ type Image struct {
 	Root      Blob      `json:"root"`
 	MediaType string    `json:"mediaType"`
 	Variants  []Variant `json:"variants"`
+	// Rest is everything else under Root, if the spec asked for whole images.
+	// It is for registries; no node needs it.
+	Rest []Blob `json:"rest,omitempty"`
 }
 
 // Variant is an image for one platform.
@@ -116,6 +119,9 @@ type Artifact struct {
 	Blobs []Blob `json:"-"`
 }
 
+// otherPlatforms is the Platform of the Artifact that holds an image's Rest.
+const otherPlatforms = "others"
+
 // Artifacts lists everything, once for each platform.
 func (c *Contents) Artifacts() []Artifact {
 	var all []Artifact
@@ -138,6 +144,9 @@ func (c *Contents) Artifacts() []Artifact {
 			add(Artifact{Kind: "image", Name: i.Name(), Version: i.Tag, Digest: i.Root.Digest, Platform: v.Platform, Roles: i.Roles},
 				slices.Concat(v.Manifests, []Blob{v.Config}, v.Layers)...)
 		}
+		if len(i.Rest) > 0 {
+			add(Artifact{Kind: "image", Name: i.Name(), Version: i.Tag, Digest: i.Root.Digest, Platform: otherPlatforms}, i.Rest...)
+		}
 	}
 	for _, a := range c.Addons {
 		for _, platform := range c.Platforms {
@@ -155,6 +164,7 @@ func (c *Contents) For(platform string, roles ...cluster.Role) *Contents {
 	part.Platforms, part.Images = []string{platform}, nil
 	part.Files = slices.DeleteFunc(slices.Clone(c.Files), func(f File) bool { return f.Platform != platform || !node.Has(f.Roles...) })
 	for _, i := range c.Images {
+		i.Rest = nil
 		i.Variants = slices.DeleteFunc(slices.Clone(i.Variants), func(v Variant) bool { return v.Platform != platform })
 		if len(i.Variants) > 0 && node.Has(i.Roles...) {
 			part.Images = append(part.Images, i)

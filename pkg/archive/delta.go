@@ -37,6 +37,12 @@ func (b *Bundle) Since(old *Contents) *Bundle {
 			}
 		}
 	}
+	had := setOf(old.Blobs())
+	for _, i := range b.Contents.Images {
+		for _, blob := range i.Rest {
+			needed[blob.Digest] = needed[blob.Digest] || !had[blob]
+		}
+	}
 	layers := slices.DeleteFunc(slices.Clone(b.manifest.Layers[2:]), func(d ocispec.Descriptor) bool { return !needed[d.Digest] })
 	m := artifact(typeBundle, slices.Concat(b.manifest.Layers[:2], layers))
 	m.Annotations = map[string]string{annotationBase: old.Digest().String()}

@@ -42,7 +42,7 @@ func (p *project) packFile(ctx context.Context, f wantedFile) (archive.File, err
 	// The digest is checked at the end, and wrong bytes explain any other error.
 	_, readErr := blob.Copy(ctx, io.Discard, source)
 	if _, wrong := errors.AsType[*blob.MismatchError](readErr); wrong {
-		return file, fmt.Errorf("%s: %w; if it changed on purpose, run `bundle lock --update`", cmp.Or(f.Path, fetch.Redact(f.URL)), readErr)
+		return file, fmt.Errorf("%s: %w", cmp.Or(f.Path, fetch.Redact(f.URL)), explainMismatch(readErr))
 	}
 	if err := cmp.Or(err, readErr); err != nil {
 		return file, err

@@ -48,6 +48,11 @@ func (p *project) describeImage(ctx context.Context, want wantedImage) (archive.
 		}
 		image.Variants = append(image.Variants, variant)
 	}
+	if p.spec.WholeImages {
+		if image.Rest, err = p.rest(ctx, image, root); err != nil {
+			return image, fmt.Errorf("image %s: %w", want.Name(), err)
+		}
+	}
 	return image, nil
 }
 
@@ -66,7 +71,11 @@ func (p *project) manifest(ctx context.Context, repository string, d digest.Dige
 	if err != nil {
 		return nil, err
 	}
-	m := &manifest{blob: archive.Blob{Digest: d, Size: int64(len(data))}}
+	return parseManifest(data)
+}
+
+func parseManifest(data []byte) (*manifest, error) {
+	m := &manifest{blob: archive.Blob{Digest: digest.FromBytes(data), Size: int64(len(data))}}
 	if err := json.Unmarshal(data, m); err != nil {
 		return nil, fmt.Errorf("the registry sent something other than a manifest: %w", err)
 	}

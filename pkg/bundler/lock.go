@@ -1,6 +1,7 @@
 package bundler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/fetch"
 	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/pkg/lock"
+	"github.com/kubeferry/kubeferry/pkg/spec"
 )
 
 // LockOptions configure Lock.
@@ -42,16 +44,18 @@ func Lock(ctx context.Context, o LockOptions) (*LockResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	stale := p.checkFresh()
-	if o.Check && stale != nil {
-		return nil, stale
+	if err := p.checkFresh(); o.Check && err != nil {
+		return nil, err
 	}
 	kept, versions := p.lock, p.lock.Versions
 	if o.Update || o.Check && !o.Offline {
 		kept = &lock.Lock{}
 	}
-	if o.Update || stale != nil {
+	if o.Update {
 		versions = nil
+	}
+	if o.Check { // Local files need no network to be checked.
+		kept = withoutLocalFiles(kept)
 	}
 	next, err := p.pin(ctx, kept, versions)
 	if err != nil {
@@ -68,11 +72,18 @@ func Lock(ctx context.Context, o LockOptions) (*LockResult, error) {
 	return result, atomicfile.Write(p.lockPath, text, 0o644)
 }
 
+func withoutLocalFiles(l *lock.Lock) *lock.Lock {
+	rest := *l
+	rest.Files = slices.DeleteFunc(slices.Clone(l.Files), func(f lock.File) bool { return !spec.IsURL(f.Source) })
+	return &rest
+}
+
 // pin makes a lock, asking upstream for what kept does not have.
 func (p *project) pin(ctx context.Context, kept *lock.Lock, versions map[string]string) (*lock.Lock, error) {
-	w, err := expand(p.spec, versions)
+	addons, addonErr := p.renderAddons(ctx, kept, false)
+	w, err := expand(p.spec, versions, addons)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(addonErr, err)
 	}
 	next := &lock.Lock{Spec: p.spec.Digest(), Versions: w.versions, Images: make([]lock.Image, len(w.images))}
 	imageErr := parallel.Each(ctx, fetch.Parallel, w.images, func(i int, image wantedImage) error {
@@ -94,7 +105,10 @@ func (p *project) pin(ctx context.Context, kept *lock.Lock, versions map[string]
 		next.Files[len(next.Files)-1].SHA256[f.platform] = sums[i]
 	}
 	next.Images = slices.Compact(next.Images) // One image may be two components.
-	return next, errors.Join(imageErr, fileErr)
+	for _, a := range addons {
+		next.Addons = append(next.Addons, a.pin)
+	}
+	return next, cmp.Or(context.Cause(ctx), errors.Join(addonErr, imageErr, fileErr))
 }
 
 func (p *project) pinImage(ctx context.Context, image wantedImage, kept digest.Digest) (digest.Digest, error) {

@@ -18,6 +18,7 @@ type wanted struct {
 	versions map[string]string
 	images   []wantedImage
 	files    []wantedFile // one for each platform
+	addons   []rendered
 }
 
 type wantedImage struct {
@@ -34,16 +35,23 @@ type wantedFile struct {
 	origin    string // the URL or path with {arch} left in, as the lock has it
 }
 
-// expand lists what a spec wants. Locked versions win over the catalog's.
-func expand(s *spec.Spec, locked map[string]string) (*wanted, error) {
-	w := &wanted{versions: map[string]string{}}
+// expand lists what a spec and its rendered add-ons want. Versions that were
+// locked for the same Kubernetes win over the catalog's.
+func expand(s *spec.Spec, locked map[string]string, addons []rendered) (*wanted, error) {
+	w := &wanted{versions: map[string]string{}, addons: addons}
 	if s.Kubernetes != "" {
 		release, err := catalog.Release(s.Kubernetes)
 		if err != nil {
 			return nil, err
 		}
+		if w.versions["kubernetes"] = s.Kubernetes; locked["kubernetes"] != s.Kubernetes {
+			locked = nil
+		}
 		for _, c := range release {
 			c.Version = cmp.Or(s.Components[c.Name].Version, locked[c.Name], c.Version)
+			if s.Components[c.Name].Version == "" && c.Version != s.Kubernetes {
+				w.versions[c.Name] = c.Version
+			}
 			if err := w.addComponent(s, c); err != nil {
 				return nil, err
 			}
@@ -52,6 +60,13 @@ func expand(s *spec.Spec, locked map[string]string) (*wanted, error) {
 	for _, image := range s.Images {
 		if err := w.addImage(image.Ref, "", image.Roles); err != nil {
 			return nil, err
+		}
+	}
+	for _, a := range addons {
+		for _, image := range a.images {
+			if err := w.addImage(image.String(), "", []cluster.Role{cluster.ControlPlane, cluster.Worker}); err != nil {
+				return nil, fmt.Errorf("add-on %s: %w", a.Name, err)
+			}
 		}
 	}
 	for _, f := range s.Files {
@@ -67,7 +82,6 @@ func (w *wanted) addComponent(s *spec.Spec, c catalog.Component) error {
 		roles = append(roles, cluster.Role(r))
 	}
 	if c.Image != "" {
-		w.versions[c.Name] = c.Version
 		return w.addImage(c.Expand(cmp.Or(override.Image, c.Image)), c.Name, roles)
 	}
 	if slices.ContainsFunc(s.Files, func(f spec.File) bool { return slices.Contains(f.Provides, c.Name) }) {
@@ -81,7 +95,6 @@ func (w *wanted) addComponent(s *spec.Spec, c catalog.Component) error {
 		}
 	}
 	f := spec.File{Name: c.Name, Source: source, Install: c.Install, Extract: c.Extract, Roles: roles}
-	w.versions[c.Name] = c.Version
 	w.addFile(wantedFile{File: substitute(f, c.Expand), version: c.Version, core: true}, s.Platforms)
 	return nil
 }

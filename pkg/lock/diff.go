@@ -15,7 +15,7 @@ type Pin struct {
 
 // Change is one difference between two locks.
 type Change struct {
-	Kind     string `json:"kind"` // image or file
+	Kind     string `json:"kind"` // such as image, file, addon or download
 	Name     string `json:"name"`
 	Platform string `json:"platform,omitempty"`
 	// Old is nil for an added artifact, and New for a removed one.
@@ -52,6 +52,12 @@ func (l *Lock) pins() map[subject][]Pin {
 	for _, file := range l.Files {
 		for platform, sum := range file.SHA256 {
 			add(subject{"file", file.Name, platform}, Pin{file.Version, "sha256:" + sum})
+		}
+	}
+	for _, addon := range l.Addons {
+		add(subject{"addon", addon.Name, ""}, Pin{addon.Version, addon.Objects.String()})
+		for _, download := range addon.Downloads {
+			add(subject{"download", download.Source, ""}, Pin{download.Version, download.Digest.String()})
 		}
 	}
 	return pins

@@ -19,11 +19,12 @@ type Lock struct {
 	Kind       string `json:"kind"`
 	// Spec is the digest of the parsed spec that the lock was made for.
 	Spec digest.Digest `json:"spec"`
-	// Versions holds each core component's version, so that the lock outlives
-	// a change of the catalog's defaults.
+	// Versions holds that of Kubernetes and those that the catalog chose for
+	// it, so that the lock outlives a change of the catalog.
 	Versions map[string]string `json:"versions,omitempty"`
 	Images   []Image           `json:"images,omitempty"`
 	Files    []File            `json:"files,omitempty"`
+	Addons   []Addon           `json:"addons,omitempty"`
 }
 
 // Image pins an image.
@@ -42,6 +43,27 @@ type File struct {
 	Source string `json:"source"`
 	// SHA256 holds the file's sum for each platform.
 	SHA256 map[string]string `json:"sha256"`
+}
+
+// Addon pins an add-on. Its images are among the lock's Images.
+type Addon struct {
+	Name string `json:"name"`
+	// Version is the chart's, if there is one.
+	Version   string     `json:"version,omitempty"`
+	Downloads []Download `json:"downloads,omitempty"`
+	// Objects is the digest of the rendered and patched objects. It stands for
+	// the local files too, whatever their comments and line ends.
+	Objects digest.Digest `json:"objects"`
+}
+
+// Download pins a chart, a manifest or a values file.
+type Download struct {
+	// Source and Version are as the spec gives them.
+	Source  string `json:"source"`
+	Version string `json:"version,omitempty"`
+	// URL is where a chart repository's index led.
+	URL    string        `json:"url,omitempty"`
+	Digest digest.Digest `json:"digest"`
 }
 
 // Load reads and validates a lock.
@@ -83,6 +105,13 @@ func Parse(name string, data []byte) (*Lock, error) {
 			check(fmt.Sprintf("files[%d].sha256.%s", i, platform), blob.FromHex(file.SHA256[platform]))
 		}
 	}
+	for i, addon := range l.Addons {
+		unique(fmt.Sprintf("addons[%d]", i), "add-on "+addon.Name)
+		check(fmt.Sprintf("addons[%d].objects", i), addon.Objects)
+		for j, download := range addon.Downloads {
+			check(fmt.Sprintf("addons[%d].downloads[%d].digest", i, j), download.Digest)
+		}
+	}
 	if err := doc.Err(); err != nil {
 		return nil, err
 	}
@@ -95,6 +124,7 @@ func (l *Lock) Marshal() ([]byte, error) {
 	sorted.APIVersion, sorted.Kind = strictyaml.APIVersion, "Lock"
 	sorted.Images = slices.SortedFunc(slices.Values(l.Images), func(a, b Image) int { return cmp.Compare(a.Name, b.Name) })
 	sorted.Files = slices.SortedFunc(slices.Values(l.Files), func(a, b File) int { return cmp.Compare(a.Name, b.Name) })
+	sorted.Addons = slices.SortedFunc(slices.Values(l.Addons), func(a, b Addon) int { return cmp.Compare(a.Name, b.Name) })
 	body, err := strictyaml.Marshal(sorted)
 	return append([]byte("# Written by `bundle lock`. Commit it; do not edit it.\n"), body...), err
 }
@@ -117,4 +147,14 @@ func (l *Lock) File(name, source, platform string) string {
 		}
 	}
 	return ""
+}
+
+// Addon returns the named add-on's pins, or the zero value.
+func (l *Lock) Addon(name string) Addon {
+	for _, addon := range l.Addons {
+		if addon.Name == name {
+			return addon
+		}
+	}
+	return Addon{}
 }

@@ -21,6 +21,11 @@ type Spec struct {
 	Components map[string]Component `json:"components,omitempty"`
 	Images     []Image              `json:"images,omitempty"`
 	Files      []File               `json:"files,omitempty"`
+	// Addons are applied in this order.
+	Addons []Addon `json:"addons,omitempty"`
+	// WholeImages also carries each image's other platforms and attestations,
+	// which most registries demand before they accept its upstream index.
+	WholeImages bool `json:"wholeImages,omitempty"`
 }
 
 // Component gives a core component another version or source.

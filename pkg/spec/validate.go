@@ -40,16 +40,22 @@ func (s *Spec) validate(doc *strictyaml.Document) {
 	core := s.validateRelease(doc)
 	for i := range s.Images {
 		image, field := &s.Images[i], fmt.Sprintf("images[%d]", i)
-		if ref, err := imageref.Parse(image.Ref); err != nil {
-			doc.Addf(field, "%v", err)
-		} else {
-			image.Ref = ref.String()
-		}
+		checkImage(doc, field, &image.Ref)
 		checkRoles(doc, field, &image.Roles, cluster.ControlPlane, cluster.Worker)
 	}
 	s.validateFiles(doc, core)
-	if s.Kubernetes == "" && len(s.Images)+len(s.Files) == 0 {
-		doc.Addf("kubernetes", "the bundle would be empty; give a Kubernetes version, images or files")
+	s.validateAddons(doc)
+	if s.Kubernetes == "" && len(s.Images)+len(s.Files)+len(s.Addons) == 0 {
+		doc.Addf("kubernetes", "the bundle would be empty; give a Kubernetes version, images, files or addons")
+	}
+}
+
+// checkImage spells a reference out in full.
+func checkImage(doc *strictyaml.Document, field string, text *string) {
+	if ref, err := imageref.Parse(*text); err != nil {
+		doc.Addf(field, "%v", err)
+	} else {
+		*text = ref.String()
 	}
 }
 
