@@ -2,6 +2,8 @@
 package cluster
 
 import (
+	"path/filepath"
+
 	"github.com/kubeferry/kubeferry/internal/strictyaml"
 )
 
@@ -22,6 +24,10 @@ type Cluster struct {
 	Containerd        Containerd   `json:"containerd,omitzero"`
 	Etcd              EtcdSettings `json:"etcd,omitzero"`
 	Certificates      Certificates `json:"certificates,omitzero"`
+	Trust Trust `json:"trust,omitzero"`
+	Registries []Registry `json:"registries,omitempty"`
+	Preflight Preflight `json:"preflight,omitzero"`
+	Upgrade Upgrade `json:"upgrade,omitzero"`
 }
 
 // Node is one host.
@@ -110,18 +116,6 @@ type Containerd struct {
 	Config Patch `json:"config,omitempty"`
 }
 
-// EtcdSettings configures every etcd member.
-type EtcdSettings struct {
-	DataDir   string `json:"dataDir,omitempty"`
-	ExtraArgs Args   `json:"extraArgs,omitempty"`
-}
-
-// Certificates configures what the site's CAs issue.
-type Certificates struct {
-	// Validity is a duration such as 8760h, the default.
-	Validity string `json:"validity,omitempty"`
-}
-
 // Load reads and validates a cluster file.
 func Load(path string) (*Cluster, error) {
 	data, err := strictyaml.ReadFile(path)
@@ -132,6 +126,7 @@ func Load(path string) (*Cluster, error) {
 }
 
 // Parse validates a cluster file. Its error lists every problem, with lines, under the given name.
+// Key and CA files are read from the name's folder.
 func Parse(name string, data []byte) (*Cluster, error) {
 	var c Cluster
 	doc, err := strictyaml.Decode(name, data, "Cluster", &c)
@@ -141,7 +136,9 @@ func Parse(name string, data []byte) (*Cluster, error) {
 	c.APIVersion, c.Kind = strictyaml.APIVersion, "Cluster"
 	c.validateNodes(doc)
 	c.validateNetwork(doc)
+	c.validateCare(doc)
 	c.validateSettings(doc)
+	c.validateTrust(doc, filepath.Dir(name))
 	if err := doc.Err(); err != nil {
 		return nil, err
 	}

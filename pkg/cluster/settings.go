@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/kubeferry/kubeferry/internal/strictyaml"
@@ -16,18 +15,8 @@ import (
 
 var flagPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
-// Lifetime returns how long a newly issued certificate is valid.
-func (c Certificates) Lifetime() time.Duration {
-	d, _ := time.ParseDuration(c.Validity)
-	return d
-}
-
 func (c *Cluster) validateSettings(doc *strictyaml.Document) {
 	strictyaml.OneOf(doc, "kubeProxy.mode", "mode", &c.KubeProxy.Mode, "iptables", "nftables")
-	c.Certificates.Validity = cmp.Or(c.Certificates.Validity, "8760h")
-	if c.Certificates.Lifetime() < time.Minute {
-		doc.Addf("certificates.validity", "%q is not a duration of a minute or more, such as 8760h", c.Certificates.Validity)
-	}
 	for i := range c.Kubeadm.Patches {
 		p, field := &c.Kubeadm.Patches[i], fmt.Sprintf("kubeadm.patches[%d]", i)
 		if p.Target == "" || len(p.Patch) == 0 {
@@ -62,7 +51,7 @@ func checkArgs(doc *strictyaml.Document, section string, args Args, owned ...str
 
 // checkDataDirs guards folders that reset will empty or move.
 func (c *Cluster) checkDataDirs(doc *strictyaml.Document) {
-	taken := []string{"/var/lib/kubeferry", "/var/log", "/etc", "/usr", "/opt/cni", "/run", "/proc", "/sys", "/dev", "/boot", "/tmp"}
+	taken := []string{"/var/lib/kubeferry", c.Etcd.Backups.Dir, "/var/log", "/etc", "/usr", "/opt/cni", "/run", "/proc", "/sys", "/dev", "/boot", "/tmp"}
 	for _, d := range []struct {
 		name string
 		dir  *string

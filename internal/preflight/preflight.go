@@ -1,0 +1,114 @@
+// Package preflight judges whether a host can become a node. It works on
+// facts alone, so every rule can be tested without the host that breaks it.
+package preflight
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Needs is what the kit and the bundle ask of a host.
+type Needs struct {
+	Name, Address string
+	// Etcd, ControlPlane and Kubelet say what the node runs.
+	Etcd, ControlPlane, Kubelet bool
+	// Platforms are the bundle's, and KubernetesMinor its 34 in v1.34.3.
+	Platforms       []string
+	KubernetesMinor int
+	ProxyMode       string
+	// CertificatesStart and CertificatesEnd bound the times at which the kit is usable.
+	CertificatesStart, CertificatesEnd time.Time
+}
+
+// Disk is a filesystem that the node will write to.
+type Disk struct {
+	Path       string
+	Size, Free int64
+	Need       int64
+	// Images is true if the kubelet evicts pods when it fills.
+	Images bool
+}
+
+// Facts is what was found on a host.
+type Facts struct {
+	Root, Systemd bool
+	Platform      string
+	Kernel        string
+	CgroupV2      bool
+	CPUs          int
+	Memory        int64
+	Disks         []Disk
+	Hostname      string
+	Addresses     []string
+	// BusyPorts are those of the node's ports that another program holds.
+	BusyPorts       []int
+	MissingModules  []string
+	MissingPrograms []string
+	// NoExec are folders for programs that are on a noexec mount.
+	NoExec                            []string
+	SELinuxEnforcing, ContainerPolicy bool
+	Fapolicyd                         bool
+	// OtherRuntimes and OtherClusters are units and paths that kubeferry did not make.
+	OtherRuntimes, OtherClusters []string
+	Now                          time.Time
+	// Fsync is the slowest of a sample of synced writes where etcd's data will be.
+	Fsync time.Duration
+}
+
+// Severities of a finding. Only Error stops an install.
+const (
+	Error   = "error"
+	Warning = "warning"
+	Waived  = "waived"
+)
+
+// Finding is one thing wrong with a host.
+type Finding struct {
+	Check    string `json:"check"`
+	Severity string `json:"severity"`
+	Problem  string `json:"problem"`
+	Fix      string `json:"fix"`
+}
+
+func (f Finding) String() string {
+	return fmt.Sprintf("%s [%s]: %s\n  fix: %s", f.Severity, f.Check, f.Problem, f.Fix)
+}
+
+// Names lists the checks.
+func Names() []string {
+	var names []string
+	for _, r := range rules() {
+		names = append(names, r.name)
+	}
+	return names
+}
+
+// Judge returns every finding.
+func Judge(n Needs, f Facts, waive []string) []Finding {
+	findings := []Finding{}
+	for _, r := range rules() {
+		for _, found := range r.judge(n, f) {
+			if found.Check = r.name; slices.Contains(waive, r.name) {
+				found.Severity = Waived
+			}
+			findings = append(findings, found)
+		}
+	}
+	return findings
+}
+
+// Verdict returns an error if any finding stops an install.
+func Verdict(findings []Finding) error {
+	var names []string
+	for _, f := range findings {
+		if f.Severity == Error {
+			names = append(names, f.Check)
+		}
+	}
+	if names = slices.Compact(names); len(names) == 0 {
+		return nil
+	}
+	return fmt.Errorf("this host failed preflight, and nothing was changed\nmend the errors above, or accept them with --waive %s, or with preflight.waive in cluster.yaml", strings.Join(names, ","))
+}

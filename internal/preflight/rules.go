@@ -1,0 +1,127 @@
+package preflight
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+type rule struct {
+	name  string
+	judge func(Needs, Facts) []Finding
+}
+
+func when(holds bool, severity, fix, format string, args ...any) []Finding {
+	if !holds {
+		return nil
+	}
+	return []Finding{{Severity: severity, Problem: fmt.Sprintf(format, args...), Fix: fix}}
+}
+
+func list(words []string) string { return strings.Join(words, ", ") }
+
+func size(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
+
+func rules() []rule {
+	return []rule{
+		{"root", func(_ Needs, f Facts) []Finding {
+			return when(!f.Root, Error, "run it with sudo", "nodeinstall is not running as root")
+		}},
+		{"systemd", func(_ Needs, f Facts) []Finding {
+			return when(!f.Systemd, Error, "use a host that boots with systemd", "systemd is not running")
+		}},
+		{"architecture", func(n Needs, f Facts) []Finding {
+			return when(!slices.Contains(n.Platforms, f.Platform), Error, "add it to platforms in bundle.yaml and build again",
+				"this host is %s, and the bundle is for %s", f.Platform, list(n.Platforms))
+		}},
+		{"kernel", kernel},
+		{"cgroups", func(n Needs, f Facts) []Finding {
+			return when(n.Kubelet && !f.CgroupV2 && n.KubernetesMinor >= 35, Error, "boot with systemd.unified_cgroup_hierarchy=1; waiving this lets the kubelet run on cgroup v1",
+				"this host has cgroup v1, which Kubernetes 1.%d refuses", n.KubernetesMinor)
+		}},
+		{"cpu", func(n Needs, f Facts) []Finding {
+			return when(n.ControlPlane && f.CPUs < 2, Error, "give the host more CPUs", "a control plane needs 2 CPUs, and this host has %d", f.CPUs)
+		}},
+		{"memory", func(n Needs, f Facts) []Finding {
+			need := int64(768 << 20)
+			if n.ControlPlane {
+				need = 1700 << 20
+			}
+			return when(f.Memory < need, Error, "give the host more memory", "its roles need %s of memory, and this host has %s", size(need), size(f.Memory))
+		}},
+		{"disk", disks},
+		{"address", func(n Needs, f Facts) []Finding {
+			return when(!slices.Contains(f.Addresses, n.Address), Error, "check that this is the right kit, or correct the address in cluster.yaml and rerun `site create`",
+				"the kit of %s is for %s, and this host has [%s]", n.Name, n.Address, list(f.Addresses))
+		}},
+		{"name", func(n Needs, f Facts) []Finding {
+			short := func(name string) string { return strings.ToLower(strings.SplitN(name, ".", 2)[0]) }
+			return when(short(f.Hostname) != short(n.Name), Warning, "run `hostnamectl set-hostname "+n.Name+"` if logs should agree",
+				"this host is called %s, and the cluster will call it %s", f.Hostname, n.Name)
+		}},
+		{"ports", func(_ Needs, f Facts) []Finding {
+			return when(len(f.BusyPorts) > 0, Error, "find the program with `ss -ltnp` and stop it", "another program listens on TCP %v", f.BusyPorts)
+		}},
+		{"modules", func(_ Needs, f Facts) []Finding {
+			return when(len(f.MissingModules) > 0, Error, "install the running kernel's modules, or its extra modules package", "the kernel lacks %s", list(f.MissingModules))
+		}},
+		{"programs", func(_ Needs, f Facts) []Finding {
+			return when(len(f.MissingPrograms) > 0, Error, "install them from the distribution's media, or add them to the bundle's files", "this host lacks %s", list(f.MissingPrograms))
+		}},
+		{"noexec", func(_ Needs, f Facts) []Finding {
+			return when(len(f.NoExec) > 0, Error, "remount them without noexec, in /etc/fstab too", "programs cannot run from %s", list(f.NoExec))
+		}},
+		{"selinux", func(n Needs, f Facts) []Finding {
+			return when(n.Kubelet && f.SELinuxEnforcing && !f.ContainerPolicy, Error, "install container-selinux from the distribution's media",
+				"SELinux is enforcing, and has no policy for containers")
+		}},
+		{"fapolicyd", func(_ Needs, f Facts) []Finding {
+			return when(f.Fapolicyd, Error, "add `allow perm=any all : dir=DIR/` to /etc/fapolicyd/rules.d/80-kubeferry.rules for /usr/local/bin, /opt/cni, /run/containerd "+
+				"and the containerd and kubelet data folders, and restart fapolicyd", "fapolicyd blocks programs that no package installed")
+		}},
+		{"runtime", func(n Needs, f Facts) []Finding {
+			return when(n.Kubelet && len(f.OtherRuntimes) > 0, Error, "stop and remove it; kubeferry installs its own containerd", "another container runtime is here: %s", list(f.OtherRuntimes))
+		}},
+		{"cluster", func(_ Needs, f Facts) []Finding {
+			return when(len(f.OtherClusters) > 0, Error, "uninstall it with the tool that installed it, or move these aside", "another cluster's parts are here: %s", list(f.OtherClusters))
+		}},
+		{"clock", clock},
+		{"fsync", func(n Needs, f Facts) []Finding {
+			return when(n.Etcd && f.Fsync > 10*time.Millisecond, Warning, "set etcd.dataDir to a faster disk of its own",
+				"a synced write took %s, and etcd wants under 10ms", f.Fsync.Round(time.Millisecond))
+		}},
+	}
+}
+
+func kernel(n Needs, f Facts) []Finding {
+	have := make([]int, 2)
+	_, _ = fmt.Sscanf(f.Kernel, "%d.%d", &have[0], &have[1]) // An unreadable release counts as too old.
+	need, what := []int{4, 18}, "Kubernetes"
+	if n.ProxyMode == "nftables" {
+		need, what = []int{5, 13}, "kube-proxy's nftables mode"
+	}
+	return when(n.Kubelet && slices.Compare(have, need) < 0, Error, "upgrade the kernel", "%s needs Linux %d.%d, and this host runs %s", what, need[0], need[1], f.Kernel)
+}
+
+func disks(_ Needs, f Facts) []Finding {
+	var findings []Finding
+	for _, d := range f.Disks {
+		const fix = "free some space, or move a dataDir in cluster.yaml to another disk"
+		findings = slices.Concat(findings,
+			when(d.Free < d.Need, Error, fix, "%s has %s free, and needs %s", d.Path, size(d.Free), size(d.Need)),
+			when(d.Free >= d.Need && d.Images && d.Free-d.Need < d.Size*15/100, Warning, fix, "%s will have under 15%% free, at which the kubelet evicts pods", d.Path))
+	}
+	return findings
+}
+
+func clock(n Needs, f Facts) []Finding {
+	now := f.Now.UTC().Format(time.RFC3339)
+	return slices.Concat(
+		when(f.Now.Before(n.CertificatesStart), Error, "set the clock with `date -u -s`; the hosts must agree with the machine that made the kits, and need no NTP",
+			"the clock says %s, and the certificates start at %s", now, n.CertificatesStart.UTC().Format(time.RFC3339)),
+		when(f.Now.After(n.CertificatesEnd), Error, "correct the clock, or rerun `site create` for a fresh kit",
+			"the clock says %s, and the kit expired at %s", now, n.CertificatesEnd.UTC().Format(time.RFC3339)))
+}
