@@ -4,6 +4,7 @@
 package fetch
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -76,7 +77,7 @@ func loadRoots(files []string) (*x509.CertPool, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !roots.AppendCertsFromPEM(data) {
+		if !roots.AppendCertsFromPEM(bytes.TrimPrefix(data, []byte("\ufeff"))) {
 			return nil, fmt.Errorf("read CA file %s: it holds no PEM certificate", file)
 		}
 	}

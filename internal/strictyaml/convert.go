@@ -72,6 +72,9 @@ func scalar(n *yaml.Node, t reflect.Type) (any, bool) {
 		if n.Tag == "!!timestamp" && t.Kind() == reflect.Interface {
 			return n.Value, true
 		}
+		if n.Tag == "!!float" && t.Kind() == reflect.Int { // Decode would drop the fraction.
+			return nil, false
+		}
 		value := reflect.New(t)
 		err := n.Decode(value.Interface())
 		return value.Elem().Interface(), err == nil

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -125,12 +126,16 @@ func (d *Document) checkFormat(root *yaml.Node, kind string) bool {
 	return ok
 }
 
+// unprintable matches what JSON may hold unescaped and YAML may not.
+var unprintable = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
+
 // Marshal writes v as block-style YAML, with fields in their declared order.
 func Marshal(v any) ([]byte, error) {
 	encoded, err := json.Marshal(v)
 	if err != nil {
 		return nil, err
 	}
+	encoded = unprintable.ReplaceAllFunc(encoded, func(r []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(r)[0]) })
 	var doc yaml.Node
 	if err := yaml.Unmarshal(encoded, &doc); err != nil {
 		return nil, err

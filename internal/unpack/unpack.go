@@ -57,7 +57,7 @@ func Walk(r io.Reader, patterns map[string]string, visit func(dest string, mode 
 		if h.Typeflag != tar.TypeReg {
 			return fmt.Errorf("member %q is a link or a special file; extract only regular files", h.Name)
 		}
-		if !fs.ValidPath(name) || strings.ContainsFunc(name, unicode.IsControl) {
+		if !fs.ValidPath(name) || name == "." || strings.ContainsFunc(name, unicode.IsControl) {
 			return fmt.Errorf("member %q has a path that leaves the tarball or is not plain text", h.Name)
 		}
 		delete(unmatched, pattern)

@@ -24,7 +24,7 @@ func (b *Bundle) validate() error {
 		return errors.New("the name of its base is malformed")
 	}
 	for _, a := range c.Artifacts() {
-		if !slices.Contains(c.Platforms, a.Platform) && a.Platform != otherPlatforms {
+		if !slices.Contains(c.Platforms, a.Platform) && (a.Platform != otherPlatforms || a.Kind != "image") {
 			return fmt.Errorf("%s %s is for %q, which the bundle is not", a.Kind, a.Name, a.Platform)
 		}
 		for _, blob := range a.Blobs {

@@ -115,9 +115,9 @@ func (c *Chart) validate(doc *strictyaml.Document, field string) {
 	c.Ref = strings.TrimSuffix(c.Ref, "/")
 	if repository, ok := strings.CutPrefix(c.Ref, "oci://"); !ok {
 		checkSource(doc, field+".ref", &c.Ref)
-	} else if ref, err := imageref.Parse(repository); err != nil {
+	} else if _, err := imageref.Parse(repository); err != nil {
 		doc.Addf(field+".ref", "%v", err)
-	} else if !strings.HasSuffix(repository, path.Base(ref.Repository)) {
+	} else if strings.Contains(path.Base(repository), ":") {
 		doc.Addf(field+".ref", "has a tag or a digest; give the tag as version, and the lock will pin it")
 	}
 	if c.Version == "" && (c.InRegistry() || c.InRepository()) {

@@ -12,12 +12,12 @@ import (
 
 // Spec is a parsed bundle.yaml, with defaults filled in and names normalized.
 type Spec struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
+	APIVersion string `json:"apiVersion" jsonschema:"enum=kubeferry/v1"`
+	Kind       string `json:"kind" jsonschema:"enum=Bundle"`
 	Name       string `json:"name"`
 	// Kubernetes is empty for an application-only bundle.
 	Kubernetes string               `json:"kubernetes,omitempty"`
-	Platforms  []string             `json:"platforms,omitempty"`
+	Platforms  []string             `json:"platforms,omitempty" jsonschema:"enum=linux/amd64,enum=linux/arm64"`
 	Components map[string]Component `json:"components,omitempty"`
 	Images     []Image              `json:"images,omitempty"`
 	Files      []File               `json:"files,omitempty"`
@@ -49,7 +49,7 @@ type Source struct {
 type Image struct {
 	Ref string `json:"ref" yaml:"shorthand"`
 	// Roles are the nodes that load it: by default, all that run pods.
-	Roles []cluster.Role `json:"roles,omitempty"`
+	Roles []cluster.Role `json:"roles,omitempty" jsonschema:"enum=control-plane,enum=worker"`
 }
 
 // File is an extra file, or a tarball of them.
@@ -67,7 +67,7 @@ type File struct {
 	// becomes a link to it, and replaces the core binary of that name.
 	Provides []string `json:"provides,omitempty"`
 	// Roles are the nodes that install it: by default, all.
-	Roles []cluster.Role `json:"roles,omitempty"`
+	Roles []cluster.Role `json:"roles,omitempty" jsonschema:"enum=etcd,enum=control-plane,enum=worker"`
 }
 
 // Load reads and validates a spec.

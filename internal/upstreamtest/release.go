@@ -1,0 +1,39 @@
+package upstreamtest
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/kubeferry/kubeferry/internal/catalog"
+)
+
+// Release serves made-up parts at every address that the catalog gives for a
+// Kubernetes version, for amd64 and arm64.
+func (s *Server) Release(kubernetes string) error {
+	components, err := catalog.Release(kubernetes)
+	sums := map[string][]byte{}
+	for _, c := range components {
+		if c.Image != "" {
+			s.Image(c.Expand(c.Image), "")
+			continue
+		}
+		for _, arch := range []string{"amd64", "arm64"} {
+			expand := func(text string) string { return strings.ReplaceAll(c.Expand(text), "{arch}", arch) }
+			url, sumURL := expand(c.URL), expand(c.ChecksumURL)
+			data := Program(arch, url)
+			if len(c.Extract) > 0 {
+				members := map[string][]byte{}
+				for pattern := range c.Extract {
+					members["./"+strings.ReplaceAll(pattern, "*", "any")] = Program(arch, url+pattern)
+				}
+				data = Tarball(members)
+			}
+			sums[sumURL] = fmt.Appendf(sums[sumURL], "%x  %s\n", sha256.Sum256(data), path.Base(url))
+			s.File(url, data)
+			s.File(sumURL, sums[sumURL])
+		}
+	}
+	return err
+}
