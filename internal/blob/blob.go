@@ -8,6 +8,7 @@ import (
 	"hash"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/opencontainers/go-digest"
 )
@@ -70,10 +71,16 @@ func (c cancellable) Read(p []byte) (int, error) {
 	return c.r.Read(p)
 }
 
+const bufferSize = 256 << 10
+
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
 // Copy is io.Copy that stops when ctx ends and makes fewer, larger system calls.
 func Copy(ctx context.Context, w io.Writer, r io.Reader) (int64, error) {
+	buffer := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buffer)
 	// The wrapper hides ReadFrom, which would ignore the buffer.
-	return io.CopyBuffer(struct{ io.Writer }{w}, cancellable{ctx, r}, make([]byte, 256<<10))
+	return io.CopyBuffer(struct{ io.Writer }{w}, cancellable{ctx, r}, buffer[:])
 }
 
 // Sum returns the digest and size of a stream.

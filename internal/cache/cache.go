@@ -86,8 +86,11 @@ type filling struct {
 	path   string
 }
 
-func (f *filling) Read(p []byte) (int, error) {
-	n, err := f.source.Read(p)
+func (f *filling) Read(p []byte) (n int, err error) {
+	// A socket gives odd small pieces, which cost the kernel far more to write than whole buffers.
+	for more := 0; n < len(p) && err == nil; n += more {
+		more, err = f.source.Read(p[n:])
+	}
 	if f.tmp == nil {
 		return n, err
 	}

@@ -23,6 +23,10 @@ func Each[T any](ctx context.Context, limit int, items []T, do func(i int, item 
 		})
 	}
 	_ = g.Wait()
+	return outcome(ctx, errs)
+}
+
+func outcome(ctx context.Context, errs []error) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ func Create(name string, size, partSize int64) (*Output, error) {
 			o.names = append(o.names, PartName(name, i))
 		}
 	}
-	for _, name := range o.names {
+	for i, name := range o.names {
 		atomicfile.Sweep(name) // What a killed build left may be gigabytes.
 		f, err := atomicfile.Create(name, 0o644)
 		if err != nil {
@@ -61,6 +61,10 @@ func Create(name string, size, partSize int64) (*Output, error) {
 			return nil, err
 		}
 		o.files, o.hashes = append(o.files, f), append(o.hashes, sha256.New())
+		if err := reserve(f.File, min(o.partSize, size-int64(i)*o.partSize)); err != nil {
+			o.Discard()
+			return nil, fmt.Errorf("write %s: %w", name, err)
+		}
 	}
 	return o, nil
 }

@@ -38,7 +38,7 @@ func (b *Bundle) fill(ctx context.Context, out *volume.Output, layout *ocitar.La
 		}
 	}()
 
-	err := parallel.Each(ctx, fetch.Parallel, layout.Frames, func(i int, f ocitar.Frame) error {
+	err := parallel.Ramp(ctx, fetch.Parallel, layout.Frames, func(i int, f ocitar.Frame) error {
 		w := io.MultiWriter(fatal{io.NewOffsetWriter(out, f.Offset), cancel}, meter)
 		if err := f.Write(ctx, w, b.openFrame); err != nil {
 			return err
