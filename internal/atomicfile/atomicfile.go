@@ -31,7 +31,8 @@ func Create(path string, mode fs.FileMode) (*File, error) {
 		return nil, err
 	}
 	file := &File{f, path}
-	if err := f.Chmod(mode); err != nil {
+	// Media with FAT have no modes, and may refuse one.
+	if err := f.Chmod(mode); err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errors.ErrUnsupported) {
 		file.Discard()
 		return nil, err
 	}

@@ -143,7 +143,7 @@ func (r *resumer) read(p []byte) (int, error) {
 	}
 	n, err := r.body.Read(p)
 	r.offset += int64(n)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // a reader's own EOF is never wrapped
 		_ = r.Close()
 		err = fmt.Errorf("get %s: connection lost after %d bytes: %w", Redact(r.address), r.offset, err)
 	}

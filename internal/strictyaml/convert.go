@@ -72,6 +72,10 @@ func scalar(n *yaml.Node, t reflect.Type) (any, bool) {
 		if n.Tag == "!!timestamp" && t.Kind() == reflect.Interface {
 			return n.Value, true
 		}
+		// Free values go to Helm or Kubernetes, to which an unquoted "no" is false.
+		if flag := false; t.Kind() == reflect.Interface && n.Style == 0 && n.Decode(&flag) == nil {
+			return flag, true
+		}
 		if n.Tag == "!!float" && t.Kind() == reflect.Int { // Decode would drop the fraction.
 			return nil, false
 		}

@@ -27,8 +27,8 @@ func decode(text string) (s sample, _ error) {
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
-	const plain = header + "version: 3.10\ncount: 2\nnames: [no, 007]\nfree: {<<: &base {a: b}, day: 2026-01-02}\n"
-	want := sample{APIVersion, "Test", "3.10", 2, []string{"no", "007"}, map[string]any{"a": "b", "day": "2026-01-02"}}
+	const plain = header + "version: 3.10\ncount: 2\nnames: [no, 007]\nfree: {<<: &base {a: b}, day: 2026-01-02, c: no, d: 'no', e: 1}\n"
+	want := sample{APIVersion, "Test", "3.10", 2, []string{"no", "007"}, map[string]any{"a": "b", "day": "2026-01-02", "c": false, "d": "no", "e": 1.0}}
 	for _, text := range []string{
 		plain, "\ufeff" + strings.ReplaceAll(plain, "\n", " \r\n\r\n"), "---\n" + plain + "---\n", strings.ReplaceAll(plain, "\n", "\r"),
 		"\xff\xfe" + strings.Join(strings.Split(plain, ""), "\x00") + "\x00",

@@ -17,7 +17,7 @@ func startWriteback(f *os.File, offset, length int64) {
 // reserve finds a full disk, or a file too large for it, before any download.
 // Not every file system can reserve space, so other errors mean nothing.
 func reserve(f *os.File, size int64) error {
-	err := unix.Fallocate(int(f.Fd()), 0, 0, size)
+	err := unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, size) // Without the flag, FAT would write zeros.
 	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EFBIG) {
 		return err
 	}

@@ -174,7 +174,7 @@ func (s *section) Read(p []byte) (n int, err error) {
 	if s.offset += int64(n); s.offset == s.partEnd {
 		return n, s.Close()
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = fmt.Errorf("read %s: %w", s.v.shown(i), io.ErrUnexpectedEOF)
 	}
 	return n, err

@@ -98,7 +98,7 @@ type explained struct {
 
 func (e *explained) Read(p []byte) (int, error) {
 	n, err := e.ReadCloser.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 		err = e.explain(err)
 	}
 	return n, err

@@ -30,7 +30,7 @@ func (s *Spec) validateFiles(doc *strictyaml.Document, core map[string]catalog.C
 		if f.URL == "" && f.Path == "" {
 			doc.Addf(field, "needs a url or a path")
 		}
-		f.Source.validate(doc, field, len(s.Platforms))
+		f.validate(doc, field, len(s.Platforms))
 		f.checkDestination(doc, field)
 		checkRoles(doc, field, &f.Roles, cluster.Roles()...)
 		f.checkProvides(doc, field+".provides", core)
