@@ -1,0 +1,140 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubeferry/kubeferry/internal/atomicfile"
+	"github.com/kubeferry/kubeferry/internal/cli"
+	"github.com/kubeferry/kubeferry/internal/ui"
+	"github.com/kubeferry/kubeferry/pkg/node"
+)
+
+// report prints a result, and then fails with the finding if there is one.
+func report(cmd *cobra.Command, result any, negative bool, finding string, text func(io.Writer)) error {
+	if err := cli.Report(cmd, result, text); err != nil || !negative {
+		return err
+	}
+	return errors.New(finding)
+}
+
+func checkCommand() *cobra.Command {
+	o := &options{cmd: cli.Reporting(&cobra.Command{
+		Use:     "check",
+		Short:   "Test every API server, etcd, DNS and traffic between pods",
+		Example: "  sudo nodeinstall check",
+		Args:    cli.Args(),
+	})}
+	o.cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		tests, err := node.Check(cmd.Context(), o.get())
+		if err != nil {
+			return err
+		}
+		return report(cmd, tests, slices.ContainsFunc(tests, func(t node.Test) bool { return t.Error != "" }), "the cluster failed a test", func(w io.Writer) {
+			for _, t := range tests {
+				if t.Error == "" {
+					fmt.Fprintln(w, "ok    ", t.Name)
+				} else {
+					fmt.Fprintf(w, "FAILED %s: %s\n", t.Name, strings.ReplaceAll(t.Error, "\n", "\n       "))
+				}
+			}
+		})
+	}
+	return o.timeout(node.DefaultCheckTimeout).cmd
+}
+
+func statusCommand() *cobra.Command {
+	return cli.Reporting(&cobra.Command{
+		Use:     "status",
+		Short:   "Compare this node with its bundle, and show its health",
+		Example: "  sudo nodeinstall status --json",
+		Args:    cli.Args(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := node.Inspect(cmd.Context())
+			if err != nil {
+				return err
+			}
+			finding := "this node has drifted or is unhealthy; run `nodeinstall repair`"
+			if s.Unfinished != "" {
+				finding = "this node's " + s.Unfinished + " has not finished; run its command again"
+			}
+			return report(cmd, s, !s.OK(), finding, func(w io.Writer) { printStatus(w, s) })
+		},
+	})
+}
+
+func printStatus(w io.Writer, s *node.Status) {
+	next := slices.MinFunc(s.Certificates, func(a, b node.Certificate) int { return a.Expires.Compare(b.Expires) })
+	fmt.Fprintf(w, "node\t%s of %s\nroles\t%s\nbundle\t%s, Kubernetes %s, %s\ncertificates\tthe first to end is %s, %s\n",
+		s.Node, s.Cluster, ui.Join(s.Roles), s.Bundle, s.Kubernetes, s.Digest, next.Name, expiry(next))
+	for _, section := range []struct {
+		name, clean string
+		changes     []node.Change
+	}{{"health", "ok", s.Health}, {"drift", "none", s.Drift}} {
+		if len(section.changes) == 0 {
+			fmt.Fprintf(w, "%s\t%s\n", section.name, section.clean)
+		}
+		for _, c := range section.changes {
+			fmt.Fprintf(w, "%s\t%s\n", section.name, strings.ReplaceAll(c.What, "\n", "; "))
+		}
+	}
+}
+
+func expiry(c node.Certificate) string {
+	switch left := time.Until(c.Expires); {
+	case c.Expires.IsZero():
+		return "missing or unreadable"
+	case left < 0:
+		return "expired " + c.Expires.Format(time.RFC3339)
+	default:
+		return fmt.Sprintf("%s, in %d days", c.Expires.Format(time.RFC3339), int(left.Hours()/24))
+	}
+}
+
+func kubeconfigCommand() *cobra.Command {
+	var output string
+	cmd := &cobra.Command{
+		Use:     "kubeconfig",
+		Short:   "Print an administrator's kubeconfig; it holds a key",
+		Example: "  sudo nodeinstall kubeconfig -o admin.kubeconfig",
+		Args:    cli.Args(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			data, err := node.Kubeconfig()
+			if err != nil {
+				return err
+			}
+			if output != "" {
+				return atomicfile.Write(output, data, 0o600)
+			}
+			_, err = cmd.OutOrStdout().Write(data)
+			return err
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write it to this `file`, with mode 0600")
+	return cmd
+}
+
+func supportCommand() *cobra.Command {
+	var output string
+	cmd := &cobra.Command{
+		Use:     "support",
+		Short:   "Write an archive of logs, state and versions, with secrets removed",
+		Example: "  sudo nodeinstall support -o cp1.tar.gz",
+		Args:    cli.Args(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := atomicfile.Fill(output, 0o600, func(w io.Writer) error { return node.Support(cmd.Context(), w) }); err != nil {
+				return err
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), output)
+			return nil
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "kubeferry-support.tar.gz", "the `file` to write")
+	return cmd
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubeferry/kubeferry/internal/cli"
+	"github.com/kubeferry/kubeferry/internal/strictyaml"
+	"github.com/kubeferry/kubeferry/pkg/archive"
+	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/site"
+)
+
+func siteCommand() *cobra.Command {
+	return group("site", "Prepare a cluster's CAs and kits", createCommand(), siteCheckCommand(), importCommand())
+}
+
+func createCommand() *cobra.Command {
+	var opts site.Options
+	cmd := cli.Reporting(&cobra.Command{
+		Use:     "create CLUSTER",
+		Short:   "Write the CAs, a kit for each node and an admin kubeconfig",
+		Long:    "Write the CAs, a kit for each node and an admin kubeconfig. Run it again after\nediting the cluster file: it keeps the CAs and rewrites the kits.",
+		Example: "  nodeinstall site create cluster.yaml -o site",
+		Args:    cli.Args("CLUSTER"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, err := cluster.Load(args[0])
+			if err != nil {
+				return err
+			}
+			result, err := site.Create(cmd.Context(), c, opts)
+			if err != nil {
+				return err
+			}
+			return cli.Report(cmd, result, func(w io.Writer) {
+				authorities := map[bool]string{true: "new", false: "kept"}[result.Created]
+				fmt.Fprintf(w, "site\t%s, generation %d\nCAs\t%s; keep %s safe, as only it can add nodes\nkits\t%d in %s\nkubeconfig\t%s\n",
+					c.Name, result.Generation, authorities, opts.Dir, len(result.Kits), filepath.Dir(result.Kits[0]), result.Kubeconfig)
+			})
+		},
+	})
+	cli.Output(cmd, &opts.Dir, "the site `folder`")
+	cmd.Flags().BoolVar(&opts.Encrypt, "encrypt", false, "protect the kits and CA keys with an age passphrase")
+	opts.Passphrase = passphrase(cmd, true)
+	return cmd
+}
+
+func siteCheckCommand() *cobra.Command {
+	var source string
+	var platforms []string
+	var network archive.Network
+	cmd := cli.Reporting(&cobra.Command{
+		Use:     "check CLUSTER",
+		Short:   "Report every problem in a cluster file, before the trip",
+		Example: "  nodeinstall site check cluster.yaml --bundle k8s.tar --platform linux/arm64",
+		Args:    cli.Args("CLUSTER"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			problems := []strictyaml.Problem{}
+			c, err := cluster.Load(args[0])
+			if invalid, ok := errors.AsType[*strictyaml.Error](err); ok {
+				problems = invalid.Problems
+			} else if err != nil {
+				return err
+			}
+			if source != "" {
+				b, err := archive.Open(cmd.Context(), source, network)
+				if err != nil {
+					return err
+				}
+				for _, message := range site.CheckBundle(c, b, platforms...) {
+					problems = append(problems, strictyaml.Problem{Message: message})
+				}
+			}
+			result := struct {
+				Problems []strictyaml.Problem `json:"problems"`
+			}{problems}
+			return report(cmd, result, len(problems) > 0, fmt.Sprintf("%s is not ready for the trip", args[0]), func(w io.Writer) {
+				if len(problems) > 0 {
+					fmt.Fprintln(w, &strictyaml.Error{File: args[0], Problems: problems})
+				} else {
+					fmt.Fprintf(w, "%s: cluster %s with %d nodes has no problem\n", args[0], c.Name, len(c.Nodes))
+				}
+			})
+		},
+	})
+	cmd.Flags().StringVar(&source, "bundle", "", "also check that this `SOURCE` can install it")
+	cmd.Flags().StringSliceVar(&platforms, "platform", nil, "the nodes' `platforms`, beside any that a kubernetes.io/arch label names")
+	return cli.Networked(cmd, &network.Mirrors, &network.CAFiles)
+}
+
+func importCommand() *cobra.Command {
+	var name string
+	cmd := &cobra.Command{
+		Use:     "import INVENTORY",
+		Short:   "Print a cluster file for a Kubespray inventory",
+		Example: "  nodeinstall site import inventory/prod/inventory.ini --name prod > cluster.yaml",
+		Args:    cli.Args("INVENTORY"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			text, notes, err := site.Import(args[0], name)
+			for _, note := range notes {
+				fmt.Fprintln(cmd.ErrOrStderr(), "note:", note)
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "%s", text)
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&name, "name", "imported", "the cluster's `name`")
+	return cmd
+}

@@ -1,0 +1,105 @@
+// Package backup is the format of an etcd backup: a tar of a header, the kit of
+// the node that took it and the snapshot, in that order.
+package backup
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/kubeferry/kubeferry/internal/blob"
+	"github.com/kubeferry/kubeferry/internal/filetar"
+)
+
+const (
+	format       = 1
+	headerFile   = "backup.json"
+	kitFile      = "node.kit"
+	snapshotFile = "snapshot.db"
+)
+
+// Header describes a backup.
+type Header struct {
+	Format     int       `json:"format"`
+	Cluster    string    `json:"cluster"`
+	Site       string    `json:"site"`
+	Node       string    `json:"node"`
+	Taken      time.Time `json:"taken"`
+	Kubernetes string    `json:"kubernetes"`
+	Etcd       string    `json:"etcd"`
+	Revision   int64     `json:"revision"`
+	// Snapshot is the digest of the snapshot.
+	Snapshot digest.Digest `json:"snapshot"`
+}
+
+// Write writes a backup of the snapshot in a file.
+func Write(ctx context.Context, w io.Writer, h Header, kit []byte, snapshot string) error {
+	f, err := os.Open(snapshot)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	var size int64
+	if h.Snapshot, size, err = blob.Sum(ctx, f); err != nil {
+		return err
+	}
+	h.Format = format
+	header, err := json.MarshalIndent(h, "", "  ")
+	tw := tar.NewWriter(w)
+	add := func(name string, content io.ReaderAt, size int64) {
+		if err == nil {
+			err = tw.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: size, ModTime: h.Taken})
+		}
+		if err == nil {
+			_, err = blob.Copy(ctx, tw, io.NewSectionReader(content, 0, size))
+		}
+	}
+	add(headerFile, bytes.NewReader(header), int64(len(header)))
+	add(kitFile, bytes.NewReader(kit), int64(len(kit)))
+	add(snapshotFile, f, size)
+	if err != nil {
+		return err
+	}
+	return tw.Close()
+}
+
+// Read checks a whole backup, and copies its snapshot to w on the way.
+func Read(ctx context.Context, r io.Reader, w io.Writer) (h Header, kit []byte, err error) {
+	tr := tar.NewReader(r)
+	next := func(name string) error {
+		entry, err := tr.Next()
+		if err == nil && entry.Name != name {
+			err = fmt.Errorf("it has %.100q in place of %s", entry.Name, name)
+		}
+		return err
+	}
+	if err = next(headerFile); err == nil {
+		err = json.NewDecoder(io.LimitReader(tr, filetar.MaxSize)).Decode(&h)
+	}
+	if h.Format > format {
+		return h, nil, fmt.Errorf("its backup format %d needs a newer nodeinstall; this one reads %d", h.Format, format)
+	} else if err != nil || h.Format != format || !blob.Valid(h.Snapshot) {
+		return h, nil, errors.New("it is damaged, or not a backup from `nodeinstall etcd backup`")
+	}
+	if err = next(kitFile); err == nil {
+		kit, err = io.ReadAll(io.LimitReader(tr, filetar.MaxSize))
+	}
+	if err == nil {
+		err = next(snapshotFile)
+	}
+	if err == nil {
+		_, err = blob.Copy(ctx, w, blob.Verify(io.NopCloser(tr), h.Snapshot, blob.UnknownSize))
+	}
+	if err != nil {
+		return h, nil, fmt.Errorf("it is damaged: %w", err)
+	}
+	return h, kit, nil
+}

@@ -1,0 +1,160 @@
+// Package balancer gives a node one local address for all the API servers. It
+// passes TCP through, so it holds no key and sees no request.
+package balancer
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kubeferry/kubeferry/internal/ui"
+)
+
+const (
+	// hold is how long a connection waits for a ready server. Clients that are
+	// refused back off for longer than a server takes to start.
+	hold        = 8 * time.Second
+	dialTimeout = time.Second
+	reread      = time.Second
+)
+
+// Config is the balancer's file, which it reads again as it runs.
+type Config struct {
+	// Backends are HOST:PORT. Prefer, if it is one of them, is used whenever it is ready.
+	Backends []string `json:"backends"`
+	Prefer   string   `json:"prefer,omitempty"`
+	CA       string   `json:"ca"`
+}
+
+type balancer struct {
+	out *ui.Printer
+
+	mu       sync.Mutex
+	config   Config
+	backends map[string]*backend
+	// changed is closed, and replaced, when a backend becomes ready.
+	changed chan struct{}
+}
+
+// Serve balances the listener's connections until ctx ends.
+func Serve(ctx context.Context, listener net.Listener, configFile string, out *ui.Printer) error {
+	b := &balancer{out: out, backends: map[string]*backend{}, changed: make(chan struct{})}
+	if err := b.load(ctx, configFile); err != nil {
+		return err
+	}
+	go func() {
+		for pause(ctx, reread) {
+			_ = b.load(ctx, configFile) // A file that goes bad leaves the last good one in force.
+		}
+		_ = listener.Close()
+	}()
+	for ctx.Err() == nil {
+		if conn, err := listener.Accept(); err == nil {
+			go b.serve(ctx, conn)
+		} else {
+			pause(ctx, 100*time.Millisecond)
+		}
+	}
+	return nil
+}
+
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+func (b *balancer) load(ctx context.Context, file string) error {
+	var config Config
+	data, err := os.ReadFile(file)
+	if err == nil {
+		err = json.Unmarshal(data, &config)
+	}
+	if err != nil {
+		return fmt.Errorf("read %s: %w", file, err)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.config = config
+	for address, old := range b.backends {
+		if !slices.Contains(config.Backends, address) {
+			old.stop()
+			delete(b.backends, address)
+		}
+	}
+	for _, address := range config.Backends {
+		if b.backends[address] == nil {
+			b.backends[address] = b.watch(ctx, address)
+		}
+	}
+	return nil
+}
+
+// pick returns a ready backend and a context that ends when it dies, or else a
+// channel to wait on.
+func (b *balancer) pick(except []string) (string, context.Context, <-chan struct{}) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var ready []string
+	for address, backend := range b.backends {
+		if backend.ready && !slices.Contains(except, address) {
+			ready = append(ready, address)
+		}
+	}
+	if len(ready) == 0 {
+		return "", nil, b.changed
+	}
+	choice := b.config.Prefer
+	if !slices.Contains(ready, choice) {
+		choice = ready[rand.IntN(len(ready))]
+	}
+	return choice, b.backends[choice].alive, nil
+}
+
+func (b *balancer) serve(ctx context.Context, client net.Conn) {
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, hold)
+	defer cancel()
+	for failed := []string(nil); ctx.Err() == nil; {
+		address, alive, changed := b.pick(failed)
+		if address == "" {
+			select {
+			case <-changed:
+				failed = nil
+			case <-ctx.Done():
+			}
+			continue
+		}
+		server, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+		if err == nil {
+			splice(alive, client, server)
+			return
+		}
+		failed = append(failed, address)
+	}
+}
+
+// splice copies both ways until either side ends or the server dies. A server
+// that loses power sends no reset, and its clients would wait for minutes.
+func splice(alive context.Context, client, server net.Conn) {
+	end := func() {
+		_ = client.Close()
+		_ = server.Close()
+	}
+	defer context.AfterFunc(alive, end)()
+	defer end()
+	go func() {
+		_, _ = io.Copy(server, client)
+		end()
+	}()
+	_, _ = io.Copy(client, server)
+}

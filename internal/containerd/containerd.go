@@ -1,0 +1,111 @@
+// Package containerd loads images into containerd and looks at it through CRI,
+// as the kubelet does.
+package containerd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/kubeferry/kubeferry/internal/host"
+	"github.com/kubeferry/kubeferry/internal/parallel"
+)
+
+// Endpoint is where containerd listens.
+const Endpoint = "unix:///run/containerd/containerd.sock"
+
+// Client connects on first use, and again after containerd restarts.
+type Client struct {
+	conn    *grpc.ClientConn
+	runtime cri.RuntimeServiceClient
+	images  cri.ImageServiceClient
+}
+
+// New returns a client of this host's containerd.
+func New() (*Client, error) {
+	const retry = 50 * time.Millisecond
+	conn, err := grpc.NewClient(Endpoint, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: retry, Multiplier: 1, MaxDelay: retry}, MinConnectTimeout: 5 * time.Second}))
+	if err != nil {
+		return nil, err
+	}
+	return &Client{conn, cri.NewRuntimeServiceClient(conn), cri.NewImageServiceClient(conn)}, nil
+}
+
+// Close drops the connection.
+func (c *Client) Close() { _ = c.conn.Close() }
+
+// Ready says why containerd does not answer.
+func (c *Client) Ready(ctx context.Context) error {
+	if _, err := c.runtime.Version(ctx, &cri.VersionRequest{}); err != nil {
+		return fmt.Errorf("containerd does not answer: %w", err)
+	}
+	return nil
+}
+
+// Pod is a static pod's state.
+type Pod struct {
+	Running     bool
+	Annotations map[string]string
+	// Crashes counts the times its container was started again.
+	Crashes uint32
+	logPath string
+}
+
+// StaticPod describes the newest container of a name in kube-system.
+func (c *Client) StaticPod(ctx context.Context, name string) (Pod, error) {
+	list, err := c.runtime.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{
+		LabelSelector: map[string]string{"io.kubernetes.container.name": name, "io.kubernetes.pod.namespace": "kube-system"},
+	}})
+	if err != nil {
+		return Pod{}, fmt.Errorf("list containers: %w", err)
+	}
+	var newest *cri.Container
+	for _, container := range list.Containers {
+		if container.CreatedAt > newest.GetCreatedAt() {
+			newest = container
+		}
+	}
+	if newest == nil {
+		return Pod{}, fmt.Errorf("the kubelet has not started %s", name)
+	}
+	status, err := c.runtime.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: newest.Id})
+	sandbox, sandboxErr := c.runtime.PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: newest.PodSandboxId})
+	return Pod{
+		Running: newest.State == cri.ContainerState_CONTAINER_RUNNING, Crashes: newest.GetMetadata().GetAttempt(),
+		Annotations: sandbox.GetStatus().GetAnnotations(), logPath: status.GetStatus().GetLogPath(),
+	}, errors.Join(err, sandboxErr)
+}
+
+// Log returns the pod's last log lines.
+func (p Pod) Log(lines int) string {
+	data, _ := os.ReadFile(p.logPath) // The kubelet rotates it, so it is small.
+	return host.Tail(string(data), lines)
+}
+
+// RemovePods stops and removes the pods that have all the labels, which releases their networks.
+func (c *Client) RemovePods(ctx context.Context, labels map[string]string) error {
+	list, err := c.runtime.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{LabelSelector: labels}})
+	if err != nil {
+		return fmt.Errorf("list pods: %w", err)
+	}
+	return parallel.Each(ctx, 8, list.Items, func(_ int, pod *cri.PodSandbox) error {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		_, err := c.runtime.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod.Id})
+		if err == nil {
+			_, err = c.runtime.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: pod.Id})
+		}
+		if err != nil {
+			return fmt.Errorf("remove pod %s: %w", pod.GetMetadata().GetName(), err)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,143 @@
+package kube
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/yaml"
+)
+
+// appliedAnnotation holds the digest of an object as it was last applied.
+const appliedAnnotation = "kubeferry.io/applied"
+
+// Object is a Kubernetes object of any kind.
+type Object struct {
+	*unstructured.Unstructured
+	// fallback is the namespace to use if the kind has one and the object names none.
+	fallback string
+}
+
+func (o Object) String() string { return o.GetKind() + " " + o.GetName() }
+
+// ParseYAML reads a stream of documents.
+func ParseYAML(data []byte) ([]Object, error) {
+	var documents []json.RawMessage
+	for dec := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)); ; {
+		var document json.RawMessage
+		if err := dec.Decode(&document); errors.Is(err, io.EOF) {
+			return parse(documents, "")
+		} else if err != nil {
+			return nil, err
+		}
+		documents = append(documents, document)
+	}
+}
+
+// ParseList reads a JSON array of objects, with a default namespace.
+func ParseList(data []byte, namespace string) ([]Object, error) {
+	var documents []json.RawMessage
+	if err := json.Unmarshal(data, &documents); err != nil {
+		return nil, err
+	}
+	return parse(documents, namespace)
+}
+
+func parse(documents []json.RawMessage, namespace string) ([]Object, error) {
+	var objects []Object
+	for _, document := range documents {
+		o := Object{&unstructured.Unstructured{}, namespace}
+		if err := o.UnmarshalJSON(document); err != nil {
+			return nil, err
+		}
+		meta := metav1.ObjectMeta{Annotations: o.GetAnnotations()}
+		metav1.SetMetaDataAnnotation(&meta, appliedAnnotation, digest.FromBytes(document).String())
+		o.SetAnnotations(meta.Annotations)
+		objects = append(objects, o)
+	}
+	return objects, nil
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// locate finds an object's path. It asks the server again for a kind that it
+// has not seen, since a CRD may just have added it.
+func (c *Client) locate(ctx context.Context, o Object) (string, error) {
+	base := "/apis/" + o.GetAPIVersion()
+	if !strings.Contains(o.GetAPIVersion(), "/") {
+		base = "/api/" + o.GetAPIVersion()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for fresh := false; ; fresh = true {
+		for _, r := range c.resources[base] {
+			if r.Kind != o.GetKind() || strings.Contains(r.Name, "/") {
+				continue
+			}
+			if r.Namespaced {
+				base = path.Join(base, "namespaces", cmp.Or(o.GetNamespace(), o.fallback, "default"))
+			}
+			return path.Join(base, r.Name, url.PathEscape(o.GetName())), nil
+		}
+		if fresh {
+			return "", fmt.Errorf("the cluster has no kind %s in %s", o.GetKind(), o.GetAPIVersion())
+		}
+		var list metav1.APIResourceList
+		if err := ignoreNotFound(c.Get(ctx, base, &list)); err != nil {
+			return "", err
+		}
+		c.resources[base] = list.APIResources
+	}
+}
+
+// Applied says why the cluster does not hold this version of an object.
+func (c *Client) Applied(ctx context.Context, o Object) error {
+	var live metav1.PartialObjectMetadata
+	uri, err := c.locate(ctx, o)
+	if err == nil {
+		err = c.Get(ctx, uri, &live)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s is missing", o)
+	case live.Annotations[appliedAnnotation] != o.GetAnnotations()[appliedAnnotation]:
+		return fmt.Errorf("%s differs", o)
+	}
+	return nil
+}
+
+// Apply applies an object on the server side, taking over the fields that it sets.
+func (c *Client) Apply(ctx context.Context, o Object) error {
+	uri, err := c.locate(ctx, o)
+	if err == nil {
+		err = do(ctx, c.rest.Patch(types.ApplyPatchType), uri+"?fieldManager=kubeferry&force=true", o.Object, nil)
+	}
+	if apierrors.IsInvalid(err) && o.GetKind() == "Job" && strings.Contains(err.Error(), "immutable") {
+		// A changed Job is a new run.
+		return errors.Join(fmt.Errorf("%s is being replaced", o), c.Delete(ctx, uri+"?propagationPolicy=Background"))
+	}
+	if err != nil {
+		return fmt.Errorf("apply %s: %w", o, err)
+	}
+	return nil
+}
+
+// Rejected reports whether the server found an object itself wrong, so that trying again cannot help.
+func Rejected(err error) bool { return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) }

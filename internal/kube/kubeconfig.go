@@ -1,0 +1,42 @@
+package kube
+
+import (
+	"errors"
+
+	clientcmd "k8s.io/client-go/tools/clientcmd/api/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubeferry/kubeferry/internal/pki"
+)
+
+// Kubeconfig describes one user's access to one cluster.
+type Kubeconfig struct {
+	Cluster, User, Server string
+	CA                    []byte
+	// Pair is embedded, unless PairFile names a file that holds both halves.
+	Pair     pki.Pair
+	PairFile string
+}
+
+// Marshal returns the kubeconfig file.
+func (k Kubeconfig) Marshal() ([]byte, error) {
+	context := k.User + "@" + k.Cluster
+	return yaml.Marshal(clientcmd.Config{
+		APIVersion: "v1", Kind: "Config", CurrentContext: context,
+		Clusters: []clientcmd.NamedCluster{{Name: k.Cluster, Cluster: clientcmd.Cluster{Server: k.Server, CertificateAuthorityData: k.CA}}},
+		Contexts: []clientcmd.NamedContext{{Name: context, Context: clientcmd.Context{Cluster: k.Cluster, AuthInfo: k.User}}},
+		AuthInfos: []clientcmd.NamedAuthInfo{{Name: k.User, AuthInfo: clientcmd.AuthInfo{
+			ClientCertificateData: k.Pair.Cert, ClientKeyData: k.Pair.Key, ClientCertificate: k.PairFile, ClientKey: k.PairFile,
+		}}},
+	})
+}
+
+// EmbeddedPair returns the credentials in a kubeconfig that Marshal wrote.
+func EmbeddedPair(data []byte) (pki.Pair, error) {
+	var c clientcmd.Config
+	if err := yaml.Unmarshal(data, &c); err != nil || len(c.AuthInfos) == 0 {
+		return pki.Pair{}, errors.New("it is not a kubeconfig")
+	}
+	user := c.AuthInfos[0].AuthInfo
+	return pki.Pair{Cert: user.ClientCertificateData, Key: user.ClientKeyData}, nil
+}

@@ -1,0 +1,193 @@
+// Package ledger changes a host's files and records each change before making
+// it, so that a killed run can resume and a reset can undo exactly that.
+package ledger
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/kubeferry/kubeferry/internal/atomicfile"
+)
+
+const format = 1
+
+// What undoing does with a path.
+const (
+	created  = "file"     // remove it
+	replaced = "replaced" // put the saved original back
+	folder   = "folder"   // remove it if it is empty
+	tree     = "tree"     // remove it with all in it
+	filled   = "filled"   // it was an empty folder: empty it
+	foreign  = "foreign"  // leave it
+)
+
+type entry struct {
+	Kind string `json:"kind"`
+	// Group names the set of files that it belongs to.
+	Group   string   `json:"group,omitempty"`
+	Restart []string `json:"restart,omitempty"`
+	// Digest was the content when the file had this Stamp.
+	Digest digest.Digest `json:"digest,omitempty"`
+	Stamp  string        `json:"stamp,omitempty"`
+}
+
+type record struct {
+	Format int               `json:"format"`
+	Paths  map[string]*entry `json:"paths"`
+	// Pending are the units that have not restarted since their files changed.
+	Pending map[string]bool `json:"pending"`
+	// Before are values that settings had before they were first changed.
+	Before map[string]string `json:"before"`
+}
+
+// Ledger is safe for concurrent use within one process.
+type Ledger struct {
+	// Thorough hashes every large file, even if its size and times are unchanged.
+	Thorough bool
+
+	dir string
+	mu  sync.Mutex
+	record
+}
+
+// Empty returns the ledger of a host that has not been changed.
+func Empty(dir string) *Ledger {
+	return &Ledger{dir: dir, record: record{format, map[string]*entry{}, map[string]bool{}, map[string]string{}}}
+}
+
+// Open reads the ledger in dir. It creates nothing until the first change.
+func Open(dir string) (*Ledger, error) {
+	l := Empty(dir)
+	data, err := os.ReadFile(l.file())
+	if errors.Is(err, fs.ErrNotExist) {
+		return l, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &l.record)
+	}
+	if l.Format > format {
+		err = fmt.Errorf("its ledger format %d needs a newer nodeinstall; this one reads %d", l.Format, format)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", l.file(), err)
+	}
+	return l, nil
+}
+
+func (l *Ledger) file() string { return filepath.Join(l.dir, "ledger.json") }
+
+func (l *Ledger) original(path string) string {
+	return filepath.Join(l.dir, "originals", digest.FromString(path).Encoded())
+}
+
+// update changes the record and makes that durable.
+func (l *Ledger) update(change func() error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := errors.Join(os.MkdirAll(l.dir, 0o700), change()); err != nil {
+		return err
+	}
+	data, err := json.MarshalIndent(l.record, "", " ")
+	if err != nil {
+		return err
+	}
+	atomicfile.Sweep(l.file())
+	return atomicfile.Write(l.file(), data, 0o600)
+}
+
+// Stale reports whether a unit has yet to restart.
+func (l *Ledger) Stale(unit string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.Pending[unit]
+}
+
+// Invalidate records that units must restart.
+func (l *Ledger) Invalidate(units ...string) error {
+	return l.update(func() error {
+		l.mark(units)
+		return nil
+	})
+}
+
+func (l *Ledger) mark(units []string) {
+	for _, unit := range units {
+		l.Pending[unit] = true
+	}
+}
+
+// Restarted records that a unit runs with its current files.
+func (l *Ledger) Restarted(unit string) error {
+	return l.update(func() error {
+		delete(l.Pending, unit)
+		return nil
+	})
+}
+
+// Remember keeps a setting's first known value.
+func (l *Ledger) Remember(key, value string) error {
+	return l.update(func() error {
+		if _, known := l.Before[key]; !known {
+			l.Before[key] = value
+		}
+		return nil
+	})
+}
+
+// Group lists the paths of a set of files, or of all sets if name is empty.
+func (l *Ledger) Group(name string) []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.Paths)), func(path string) bool {
+		group := l.Paths[path].Group
+		return group == "" || name != "" && group != name
+	})
+}
+
+// Knows reports whether a path is on record.
+func (l *Ledger) Knows(path string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.Paths[path] != nil
+}
+
+// Reserve records paths that other programs will create and fill. One that
+// already has content is left alone by Undo.
+func (l *Ledger) Reserve(paths ...string) error {
+	return l.update(func() error {
+		for _, path := range paths {
+			if l.Paths[path] != nil {
+				continue
+			}
+			l.claimParents(path)
+			kind := foreign
+			if entries, err := os.ReadDir(path); errors.Is(err, fs.ErrNotExist) {
+				kind = tree
+			} else if err == nil && !slices.ContainsFunc(entries, notLostAndFound) {
+				kind = filled
+			}
+			l.Paths[path] = &entry{Kind: kind}
+		}
+		return nil
+	})
+}
+
+func notLostAndFound(e fs.DirEntry) bool { return e.Name() != "lost+found" }
+
+func (l *Ledger) claimParents(path string) {
+	for dir := filepath.Dir(path); l.Paths[dir] == nil; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+			return
+		}
+		l.Paths[dir] = &entry{Kind: folder}
+	}
+}

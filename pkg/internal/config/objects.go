@@ -1,0 +1,102 @@
+package config
+
+import (
+	"encoding/json"
+	"net"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubeferry/kubeferry/internal/kube"
+	"github.com/kubeferry/kubeferry/manifests"
+	"github.com/kubeferry/kubeferry/pkg/archive"
+	"github.com/kubeferry/kubeferry/pkg/cluster"
+)
+
+// service is a program that runs as pods, and restarts when its Inputs change.
+type service struct {
+	Config, Inputs string
+	Command        []string
+}
+
+type objects struct {
+	Images                         map[string]string
+	Server, ServerHost, ServerPort string
+	Kubeadm                        string
+	Proxy, Flannel, DNS            service
+	DNSAddress                     string
+	DNSReplicas                    int
+	Tolerations                    []corev1.Toleration
+}
+
+// Objects returns what every cluster runs: access rules, kube-proxy, flannel
+// and CoreDNS. Their pods read the CAs once, so they restart with a new signer.
+func Objects(c *cluster.Cluster, release *archive.Contents, signer []byte) ([]kube.Object, error) {
+	data := objects{
+		Images: Images(release), Server: "https://" + Endpoint(c), DNSAddress: c.Network.DNSAddress().String(),
+		DNSReplicas: min(2, len(c.With(cluster.ControlPlane, cluster.Worker))), Tolerations: tolerations(c),
+	}
+	data.ServerHost, data.ServerPort, _ = net.SplitHostPort(Endpoint(c))
+	describe := func(config []byte, command ...string) service {
+		return service{string(config), Digest(config, signer, []byte(data.Server)), command}
+	}
+	kubeadm, err := clusterConfiguration(c, release.Kubernetes)
+	if err != nil {
+		return nil, err
+	}
+	proxy, err := render("kube-proxy-config.yaml.tmpl", c, c.KubeProxy.Config)
+	if err != nil {
+		return nil, err
+	}
+	corefile, err := manifests.Render("Corefile.tmpl", c)
+	if err != nil {
+		return nil, err
+	}
+	data.Kubeadm, data.DNS = string(kubeadm), describe(corefile)
+	data.Proxy = describe(proxy, "/usr/local/bin/kube-proxy", "--config=/var/lib/kube-proxy/config.conf", "--hostname-override=$(NODE_NAME)")
+	for _, flag := range flags(c.KubeProxy.ExtraArgs) {
+		data.Proxy.Command = append(data.Proxy.Command, literal(flag))
+	}
+	data.Flannel = describe(flannelConfig(c), "/opt/bin/flanneld", "--ip-masq", "--kube-subnet-mgr", "--iface=$(HOST_IP)")
+
+	templates := []string{"access", "kube-proxy", "flannel", "coredns"}
+	if c.Network.Plugin != "flannel" {
+		templates = slices.Delete(templates, 2, 3)
+	}
+	var all []kube.Object
+	for _, name := range templates {
+		text, err := manifests.Render(name+".yaml.tmpl", data)
+		if err != nil {
+			return nil, err
+		}
+		parsed, err := kube.ParseYAML(text)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, parsed...)
+	}
+	return all, nil
+}
+
+func flannelConfig(c *cluster.Cluster) []byte {
+	type backend struct{ Type string }
+	config, _ := json.Marshal(struct { // It holds only strings and a bool.
+		Network        string
+		EnableNFTables bool
+		Backend        backend
+	}{c.Network.Pods, c.KubeProxy.Mode == "nftables", backend{c.Network.Backend}})
+	return config
+}
+
+// tolerations lets CoreDNS run on the control planes whatever their taints, so that it always has somewhere.
+func tolerations(c *cluster.Cluster) []corev1.Toleration {
+	var all []corev1.Toleration
+	for _, n := range c.With(cluster.ControlPlane) {
+		for _, taint := range n.Taints {
+			if t := (corev1.Toleration{Key: kube.ParseTaint(taint).Key, Operator: corev1.TolerationOpExists}); !slices.Contains(all, t) {
+				all = append(all, t)
+			}
+		}
+	}
+	return all
+}

@@ -1,0 +1,44 @@
+package site
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubeferry/kubeferry/pkg/archive"
+	"github.com/kubeferry/kubeferry/pkg/cluster"
+)
+
+// CheckBundle lists the reasons why a bundle could not install a cluster whose
+// nodes have the given platforms. A node's kubernetes.io/arch label adds one. With
+// none, it takes the bundle's. c may be nil, to check the bundle alone.
+func CheckBundle(c *cluster.Cluster, b *archive.Bundle, platforms ...string) []string {
+	if c == nil {
+		c = &cluster.Cluster{}
+	}
+	for _, n := range c.Nodes {
+		if arch := n.Labels["kubernetes.io/arch"]; arch != "" && !slices.Contains(platforms, "linux/"+arch) {
+			platforms = append(slices.Clip(platforms), "linux/"+arch)
+		}
+	}
+	var problems []string
+	if len(c.Trust.Keys) > 0 {
+		if err := b.CheckSignature(c.Trust.Keys...); err != nil {
+			problems = append(problems, err.Error())
+		}
+	}
+	if len(platforms) == 0 {
+		platforms = b.Contents.Platforms
+	}
+	for _, platform := range platforms {
+		if err := b.Contents.Complete(platform, cluster.Roles()...); err != nil {
+			problems = append(problems, err.Error())
+		}
+	}
+	if b.Base() != "" {
+		problems = append(problems, fmt.Sprintf("bundle %s is a delta: it can upgrade nodes that have its base, but not install new ones", b.Contents.Name))
+	}
+	if c.Network.Plugin == "none" && len(b.Contents.Addons) == 0 {
+		problems = append(problems, fmt.Sprintf("network.plugin is none, and bundle %s has no add-on to provide a pod network", b.Contents.Name))
+	}
+	return problems
+}

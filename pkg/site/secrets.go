@@ -1,0 +1,112 @@
+package site
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/kubeferry/kubeferry/internal/filetar"
+	"github.com/kubeferry/kubeferry/internal/pki"
+	"github.com/kubeferry/kubeferry/internal/seal"
+	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/internal/kit"
+)
+
+const (
+	format      = 1
+	secretsFile = "authorities.tar"
+	headerFile  = "site.json"
+	clusterFile = "cluster.yaml"
+)
+
+// secrets is all that a site must keep. It is one file, so it changes at once;
+// kits and the kubeconfig are derived from it.
+type secrets struct {
+	Format int      `json:"format"`
+	Site   kit.Site `json:"site"`
+
+	files     filetar.Files
+	encrypted bool
+}
+
+func loadSecrets(dir string, keys seal.Keys) (*secrets, error) {
+	path := filepath.Join(dir, secretsFile)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	s := &secrets{encrypted: seal.Sealed(data)}
+	if err := s.read(data, keys); err != nil {
+		return nil, fmt.Errorf("read %s: %w", path, err)
+	}
+	return s, nil
+}
+
+func (s *secrets) read(data []byte, keys seal.Keys) error {
+	plain, err := keys.Open(bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	if s.files, err = filetar.Unpack(plain); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(s.files[headerFile], s); s.Format > format {
+		return fmt.Errorf("its site format %d needs a newer nodeinstall; this one reads %d", s.Format, format)
+	} else if err != nil || s.Format != format {
+		return errors.New("it is not a site's file of authorities")
+	}
+	return nil
+}
+
+func (s *secrets) write(w io.Writer) (err error) {
+	if s.files[headerFile], err = json.MarshalIndent(s, "", "  "); err != nil {
+		return err
+	}
+	return s.files.Pack(w)
+}
+
+func newSecrets(c *cluster.Cluster) (*secrets, error) {
+	s := &secrets{Format: format, Site: kit.Site{ID: strings.ToLower(rand.Text()[:16])}, files: filetar.Files{}}
+	for _, name := range kit.Authorities() {
+		ca, err := s.nextAuthority(c, name)
+		if err != nil {
+			return nil, err
+		}
+		s.setAuthority(name, ca)
+	}
+	key := make([]byte, 32)
+	rand.Read(key) //nolint:errcheck // It never fails.
+	s.files[kit.EncryptionKey] = base64.StdEncoding.AppendEncode(nil, key)
+	var err error
+	s.files[kit.TokenKey], s.files[kit.TokenPublic], err = pki.NewTokenKey()
+	return s, err
+}
+
+func (s *secrets) authority(name string) pki.Authority {
+	return (&kit.Kit{Files: s.files}).Authority(name)
+}
+
+func (s *secrets) setAuthority(name string, ca pki.Authority) {
+	s.files[name+".crt"], s.files[name+".key"] = ca.Cert, ca.Key
+}
+
+func ownAuthority(c *cluster.Cluster, name string) cluster.Authority {
+	own := c.Certificates.Authorities
+	return map[string]cluster.Authority{kit.KubernetesCA: own.Kubernetes, kit.EtcdCA: own.Etcd, kit.FrontProxyCA: own.FrontProxy}[name]
+}
+
+// nextAuthority returns the CA that the cluster file names, or a new one.
+func (s *secrets) nextAuthority(c *cluster.Cluster, name string) (pki.Authority, error) {
+	if own := ownAuthority(c, name); own.Cert != "" {
+		return pki.Adopt([]byte(own.Cert), []byte(own.Key))
+	}
+	// The site's ID in the subject lets a peer's message say whose CA it met.
+	return pki.NewAuthority(fmt.Sprintf("%.24s %s %s-%d", c.Name, strings.ReplaceAll(name, "/", "-"), s.Site.ID, (s.Site.Epoch+2)/3))
+}
