@@ -3,7 +3,6 @@ package bundler
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -20,7 +19,8 @@ import (
 )
 
 // PushImages copies a bundle's images to REGISTRY[/PREFIX], each under its
-// upstream path and tag, with its upstream bytes.
+// upstream path and tag, with its upstream bytes. A delta's images need its
+// base's to be there.
 //
 // A registry may refuse an index whose other platforms the bundle does not
 // carry. The tag then names what the bundle has, and Pushed.Upstream says so.
@@ -37,7 +37,15 @@ func PushImages(ctx context.Context, b *archive.Bundle, prefix string, o PushOpt
 	if err != nil {
 		return nil, err
 	}
-	meter := ui.New(o.Progress).Meter("pushing", b.Size())
+	printer := ui.New(o.Progress)
+	images = slices.DeleteFunc(images, func(image archive.Image) bool {
+		if b.Carries(image.Root) {
+			return false
+		}
+		printer.Linef("skipped %s, which this archive leaves out", image.Name())
+		return true
+	})
+	meter := printer.Meter("pushing", b.Size())
 	defer meter.Close()
 	pushed := make([]Pushed, len(images))
 	return pushed, parallel.Each(ctx, uploaders, images, func(i int, image archive.Image) error {
@@ -77,9 +85,6 @@ type imagePush struct {
 }
 
 func (p *imagePush) run(ctx context.Context) (Pushed, error) {
-	if !p.bundle.Carries(p.image.Root) {
-		return Pushed{}, errors.New("this delta leaves it out; push the images of a full bundle")
-	}
 	err := p.tree(ctx, p.image.Root, p.image.Tag)
 	if !upload.Incomplete(err) || len(p.image.Variants[0].Manifests) == 1 {
 		return Pushed{Name: p.image.Name(), Digest: p.image.Root.Digest}, err

@@ -36,7 +36,11 @@ func TestBundleImagesCopyOutWithSkopeo(t *testing.T) {
 		d.run("skopeo --insecure-policy copy --preserve-digests --dest-tls-verify=false " + source + " docker://" + copied)
 		d.equal("the copy", d.run("crane digest "+copied), platform)
 	}
+	d.run("bundle split k8s.tar --size 100MB")
+	d.write("unpack.sh", "cat k8s.tar.[0-9][0-9][0-9] | tar -xOf - nodeinstall > from-parts")
+	d.run("sh unpack.sh")
 	d.run("tar -xf k8s.tar nodeinstall")
+	d.run("cmp nodeinstall from-parts")
 	want, err := filepath.Abs("../../bin/nodeinstall-linux-" + runtime.GOARCH)
 	bundlerCheck(t, err)
 	d.run("cmp nodeinstall " + want)
