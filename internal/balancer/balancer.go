@@ -5,6 +5,7 @@ package balancer
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -18,8 +19,7 @@ import (
 )
 
 const (
-	// hold is how long a connection waits for a ready server. Clients that are
-	// refused back off for longer than a server takes to start.
+	// hold is how long a connection waits for a ready server: under the time that clients give a handshake.
 	hold        = 8 * time.Second
 	dialTimeout = time.Second
 	reread      = time.Second
@@ -39,30 +39,59 @@ type balancer struct {
 	mu       sync.Mutex
 	config   Config
 	backends map[string]*backend
-	// changed is closed, and replaced, when a backend becomes ready.
+	// changed is closed, and replaced, when a backend's readiness changes.
 	changed chan struct{}
 }
 
-// Serve balances the listener's connections until ctx ends.
-func Serve(ctx context.Context, listener net.Listener, configFile string, out *ui.Printer) error {
+// Options say where a balancer listens and what it reads.
+type Options struct {
+	Address, ConfigFile string
+	// While HoldFile exists, connections wait for a server to be ready. Otherwise
+	// the port is closed while none is: a kubelet that has just booted starts no
+	// pod, not even the API server, until its requests succeed or are refused.
+	HoldFile string
+}
+
+// Serve balances connections until ctx ends.
+func Serve(ctx context.Context, opts Options, out *ui.Printer) error {
 	b := &balancer{out: out, backends: map[string]*backend{}, changed: make(chan struct{})}
-	if err := b.load(ctx, configFile); err != nil {
+	if err := b.load(ctx, opts.ConfigFile); err != nil {
 		return err
 	}
-	go func() {
-		for pause(ctx, reread) {
-			_ = b.load(ctx, configFile) // A file that goes bad leaves the last good one in force.
+	var listener net.Listener
+	for {
+		ready, _, changed := b.pick(nil)
+		_, notHolding := os.Stat(opts.HoldFile)
+		var err error
+		switch open := ctx.Err() == nil && (ready != "" || notHolding == nil); {
+		case open && listener == nil:
+			if listener, err = net.Listen("tcp", opts.Address); err != nil {
+				return err
+			}
+			go b.accept(ctx, listener)
+		case !open && listener != nil:
+			_, listener = listener.Close(), nil
+		case ctx.Err() != nil:
+			return nil
 		}
-		_ = listener.Close()
-	}()
-	for ctx.Err() == nil {
-		if conn, err := listener.Accept(); err == nil {
-			go b.serve(ctx, conn)
-		} else {
-			pause(ctx, 100*time.Millisecond)
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		case <-time.After(reread):
+			_ = b.load(ctx, opts.ConfigFile) // A file that goes bad leaves the last good one in force.
 		}
 	}
-	return nil
+}
+
+func (b *balancer) accept(ctx context.Context, listener net.Listener) {
+	for {
+		conn, err := listener.Accept()
+		if err == nil {
+			go b.serve(ctx, conn)
+		} else if errors.Is(err, net.ErrClosed) || !pause(ctx, 100*time.Millisecond) {
+			return
+		}
+	}
 }
 
 func pause(ctx context.Context, d time.Duration) bool {
@@ -99,8 +128,8 @@ func (b *balancer) load(ctx context.Context, file string) error {
 	return nil
 }
 
-// pick returns a ready backend and a context that ends when it dies, or else a
-// channel to wait on.
+// pick returns a ready backend and a context that ends when it dies, and a
+// channel that closes when the choice changes.
 func (b *balancer) pick(except []string) (string, context.Context, <-chan struct{}) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -117,7 +146,7 @@ func (b *balancer) pick(except []string) (string, context.Context, <-chan struct
 	if !slices.Contains(ready, choice) {
 		choice = ready[rand.IntN(len(ready))]
 	}
-	return choice, b.backends[choice].alive, nil
+	return choice, b.backends[choice].alive, b.changed
 }
 
 func (b *balancer) serve(ctx context.Context, client net.Conn) {

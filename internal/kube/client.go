@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -95,15 +96,14 @@ func (c *Client) Delete(ctx context.Context, uri string) error {
 	return ignoreNotFound(do(ctx, c.rest.Delete(), uri, nil, nil))
 }
 
+var failedCheck = regexp.MustCompile(`\[-\](\S+) failed`)
+
 // Ready says why the server is not ready.
 func (c *Client) Ready(ctx context.Context) error {
-	var report string
-	err := c.Get(ctx, "/readyz", &report)
+	err := c.Get(ctx, "/readyz", nil)
 	var failing []string
-	for line := range strings.Lines(report) {
-		if check, failed := strings.CutPrefix(line, "[-]"); failed {
-			failing = append(failing, strings.Fields(check)[0])
-		}
+	for _, match := range failedCheck.FindAllStringSubmatch(fmt.Sprint(err), -1) {
+		failing = append(failing, match[1])
 	}
 	if len(failing) > 0 {
 		return fmt.Errorf("the API server is not ready: %s", strings.Join(failing, ", "))

@@ -70,7 +70,7 @@ func (m *machine) reserveStep() step.Step {
 	c := m.node.Cluster
 	paths := []string{
 		c.Kubelet.DataDir, c.Containerd.DataDir, "/var/lib/kubelet", "/var/lib/cni", "/opt/containerd", "/usr/libexec/kubernetes",
-		"/run/containerd", "/run/flannel", "/run/cni", "/run/netns", "/etc/cni/net.d", "/opt/cni/bin/flannel", "/opt/cni/bin/flannel.new", "/lib/modules",
+		"/run/containerd", "/run/flannel", "/run/cni", "/run/netns", "/etc/cni/net.d", "/opt/cni/bin/flannel", "/lib/modules",
 		strings.TrimSuffix(config.Manifests, "/"),
 	}
 	return step.Step{

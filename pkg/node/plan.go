@@ -3,8 +3,10 @@ package node
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 
+	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/kube"
 	"github.com/kubeferry/kubeferry/internal/ledger"
 	"github.com/kubeferry/kubeferry/internal/step"
@@ -27,7 +29,10 @@ type plan struct {
 	credentials []ledger.File
 }
 
-const otherImages = "import the other images"
+const (
+	otherImages = "import the other images"
+	holdFile = "/run/kubeferry-hold"
+)
 
 // converge runs the whole plan. Every operation that changes a node ends in it.
 func (m *machine) converge(ctx context.Context, v variant) error {
@@ -75,7 +80,7 @@ func (p *plan) services() []step.Step {
 	}
 	for _, unit := range []string{config.Containerd, config.Balancer, config.Agent, config.RenewTimer, config.BackupTimer} {
 		if hasPath(p.node.Units(), config.UnitDir+unit) {
-			steps = append(steps, p.startStep("host", unit))
+			steps = append(steps, p.holding(unit, p.startStep("host", unit)))
 		}
 	}
 	if p.node.Kubernetes() {
@@ -90,6 +95,15 @@ func (p *plan) services() []step.Step {
 		steps = append(steps, p.run.Await("etcd", p.quorum()), p.peersStep())
 	}
 	return steps
+}
+
+// holding has a new control plane's balancer keep its kubelet's first requests
+// waiting. Refused, they would back off for longer than the API takes to start.
+func (p *plan) holding(unit string, s step.Step) step.Step {
+	if start := s.Apply; unit == config.Balancer && p.node.Has(cluster.ControlPlane) && !host.Exists(p.node.Cluster.Kubelet.DataDir+"/pods") {
+		s.Apply = func(ctx context.Context) error { return errors.Join(os.WriteFile(holdFile, nil, 0o600), start(ctx)) }
+	}
+	return s
 }
 
 func after(s step.Step, names ...string) step.Step {

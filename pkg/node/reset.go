@@ -117,5 +117,5 @@ func (m *machine) removeFiles(ctx context.Context) error {
 		}
 	}
 	// The records go first, so that a reset cut short here is not taken for a node.
-	return errors.Join(os.RemoveAll(stateFile), m.ledger.Discard(), os.RemoveAll(kitFile), os.RemoveAll(home))
+	return errors.Join(os.RemoveAll(holdFile), os.RemoveAll(stateFile), m.ledger.Discard(), os.RemoveAll(kitFile), os.RemoveAll(home))
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"slices"
 	"time"
 
@@ -31,12 +30,7 @@ const (
 func Serve(ctx context.Context, name string, log io.Writer) error {
 	switch name {
 	case "balancer":
-		listener, err := net.Listen("tcp", config.BalancerAddress)
-		if err != nil {
-			return err
-		}
-		_, _ = daemon.SdNotify(false, daemon.SdNotifyReady) // Outside systemd, no one listens.
-		return balancer.Serve(ctx, listener, config.BalancerConfig, ui.New(log))
+		return balancer.Serve(ctx, balancer.Options{Address: config.BalancerAddress, ConfigFile: config.BalancerConfig, HoldFile: holdFile}, ui.New(log))
 	case "agent":
 		return serveAgent(ctx, Options{Progress: log})
 	case "probe":
@@ -57,7 +51,7 @@ func serveAgent(ctx context.Context, opts Options) error {
 		}
 		for range agentRounds {
 			err := m.serviceRoute().Add()
-			_, _ = daemon.SdNotify(false, daemon.SdNotifyReady)
+			_, _ = daemon.SdNotify(false, daemon.SdNotifyReady) // The kubelet starts after the route.
 			if err = errors.Join(err, m.withAPI(m.agentRound)(ctx)); fmt.Sprint(err) != last && ctx.Err() == nil {
 				if last = fmt.Sprint(err); err != nil {
 					m.out.Linef("%v", err)

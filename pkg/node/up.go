@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/kubeferry/kubeferry/internal/preflight"
@@ -139,7 +140,7 @@ func (m *machine) finish(ctx context.Context) error {
 	if m.state.Target == "" {
 		m.state.Report = rollout.Report{Target: m.release(m.state.Node).String(), Done: rollout.All(), Epoch: m.kit.Site.Epoch}
 	}
-	if err := m.tidy(ctx); err != nil {
+	if err := errors.Join(os.RemoveAll(holdFile), m.tidy(ctx)); err != nil {
 		return err
 	}
 	return m.post(ctx)

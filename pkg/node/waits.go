@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"syscall"
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/host"
@@ -18,13 +19,11 @@ import (
 // kubelet that starts sooner backs off, and so joins later.
 func (m *machine) clusterUp() step.Wait {
 	return step.Wait{For: "the control plane", Explain: m.explainAPI, Probe: func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, 4*time.Second) // The balancer would hold it for longer.
-		defer cancel()
 		err := m.withAPI(func(ctx context.Context, api *kube.Client) error {
 			r, err := readRecord(ctx, api)
 			return errors.Join(err, m.sameRelease(r))
 		})(ctx)
-		if errors.Is(err, context.DeadlineExceeded) {
+		if errors.Is(err, syscall.ECONNREFUSED) {
 			return fmt.Errorf("no API server is ready behind %s", config.Endpoint(m.node.Cluster))
 		}
 		return err

@@ -81,7 +81,7 @@ func (n Node) Units() []ledger.File {
 	}
 	if c.API.Endpoint == "" {
 		files = append(files, daemon(Balancer, []string{"Description=Local balancer for the Kubernetes API"},
-			[]string{Bin + "nodeinstall", "serve", "balancer"}, "Type=notify", "OOMScoreAdjust=-999", "LimitNOFILE=65536", "NoNewPrivileges=yes")...)
+			[]string{Bin + "nodeinstall", "serve", "balancer"}, "Type=exec", "OOMScoreAdjust=-999", "LimitNOFILE=65536", "NoNewPrivileges=yes")...)
 	}
 	return slices.Concat(files,
 		daemon(Agent, []string{"Description=Keeps the service route and follows the cluster's members", online, "After=network-online.target"},
