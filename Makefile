@@ -1,11 +1,72 @@
-# `make help` lists the targets.
 PREFIX ?= /usr/local
 ARCH := $(shell go env GOARCH)
+# The architectures whose installer `make install` and `make dist` bring.
+NODE_ARCHES ?= amd64 arm64
 # These flags make a build reproducible, and match the lab's so that the two share a cache.
-BUILD := CGO_ENABLED=0 go build -buildvcs=false -trimpath -gcflags=all=-dwarf=false -ldflags='-s -w'
+export BUILD := go build -buildvcs=false -trimpath -gcflags=all=-dwarf=false -ldflags='-s -w'
+LINT_VERSION := 2.12.2
+TOOLS ?= $(HOME)/.cache/kubeferry-tools
+LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
+E2E := go test -tags e2e -count=1 -p 1 -v -timeout 4h
+INSTALLERS := $(NODE_ARCHES:%=bin/nodeinstall-linux-%)
 
-.PHONY: build
-build: ## bin/bundle and bin/nodeinstall, for this machine
-	$(BUILD) -o bin/ ./cmd/bundle
-	GOOS=linux $(BUILD) -o bin/nodeinstall-linux-$(ARCH) ./cmd/nodeinstall
+.PHONY: help build install dist lint test e2e e2e-full sweep bench demo rehearse generate clean always
+
+help: ## list these targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 10
+
+build: bin/bundle bin/nodeinstall-linux-$(ARCH) ## bin/bundle and bin/nodeinstall, for this machine
 	ln -sf nodeinstall-linux-$(ARCH) bin/nodeinstall
+
+bin/bundle: always
+	CGO_ENABLED=0 $(BUILD) -o $@ ./cmd/bundle
+
+bin/nodeinstall-linux-%: always
+	CGO_ENABLED=0 GOOS=linux GOARCH=$* $(BUILD) -o $@ ./cmd/nodeinstall
+
+install: build $(INSTALLERS) ## both commands, and every platform's installer, under PREFIX
+	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/lib/kubeferry"
+	install -m 755 bin/bundle bin/nodeinstall "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 $(INSTALLERS) "$(DESTDIR)$(PREFIX)/lib/kubeferry"
+
+dist: $(INSTALLERS) ## reproducible tarballs, deb and rpm packages and their checksums, in dist/
+	NODE_ARCHES="$(NODE_ARCHES)" packaging/dist.sh
+
+$(LINT):
+	if command -v micromamba >/dev/null; then \
+		micromamba create -y -q -p $(TOOLS)/golangci-lint-$(LINT_VERSION) -c conda-forge golangci-lint=$(LINT_VERSION); \
+	else \
+		GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
+	fi
+
+lint: $(LINT) ## go vet and golangci-lint, on all code and tests
+	go vet -tags e2e,bench,man ./...
+	$(LINT) run
+
+test: ## unit, command and property tests; needs neither root nor the lab
+	go test ./...
+
+e2e: build ## the main claims, on real clusters in the lab (root)
+	$(E2E) -short ./test/...
+
+e2e-full: build ## every lab test (root)
+	$(E2E) ./test/...
+
+sweep: build ## every kill point, and the upgrade held to its time limits (root)
+	SWEEP=1 $(E2E) -run 'Killed|TestUpgrade$$' ./test/e2e
+
+bench: build ## the benchmarks; BENCH=Install picks some (root)
+	go test -tags bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 4h ./test/bench
+
+demo: ## build a bundle and install five lab hosts; KEEP=1 leaves them up (root)
+	go run ./test/cmd/lab prepare & $(MAKE) build && wait $$!
+	go run ./test/cmd/demo
+
+rehearse: build ## install BUNDLE and CLUSTER on throwaway hosts with no route out (root)
+	go run ./test/cmd/rehearse "$(BUNDLE)" "$(CLUSTER)"
+
+generate: ## rewrite the schemas and golden files
+	go test ./pkg/spec ./pkg/cluster ./pkg/internal/config -update
+
+clean: ## remove what build and dist made
+	rm -rf bin dist

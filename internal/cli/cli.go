@@ -40,6 +40,7 @@ func Main(root *cobra.Command) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.Version = version.Number
 	root.AddCommand(versionCommand())
+	addMan(root)
 	classify(root)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {

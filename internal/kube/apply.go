@@ -140,4 +140,7 @@ func (c *Client) Apply(ctx context.Context, o Object) error {
 }
 
 // Rejected reports whether the server found an object itself wrong, so that trying again cannot help.
-func Rejected(err error) bool { return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) }
+func Rejected(err error) bool {
+	// Another control plane may be creating the same Service, and hold its address or port.
+	return (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)) && !strings.Contains(err.Error(), "already allocated")
+}

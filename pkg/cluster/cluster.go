@@ -24,10 +24,10 @@ type Cluster struct {
 	Containerd        Containerd   `json:"containerd,omitzero"`
 	Etcd              EtcdSettings `json:"etcd,omitzero"`
 	Certificates      Certificates `json:"certificates,omitzero"`
-	Trust Trust `json:"trust,omitzero"`
-	Registries []Registry `json:"registries,omitempty"`
-	Preflight Preflight `json:"preflight,omitzero"`
-	Upgrade Upgrade `json:"upgrade,omitzero"`
+	Trust             Trust        `json:"trust,omitzero"`
+	Registries        []Registry   `json:"registries,omitempty"`
+	Preflight         Preflight    `json:"preflight,omitzero"`
+	Upgrade           Upgrade      `json:"upgrade,omitzero"`
 }
 
 // Node is one host.

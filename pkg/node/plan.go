@@ -31,7 +31,7 @@ type plan struct {
 
 const (
 	otherImages = "import the other images"
-	holdFile = "/run/kubeferry-hold"
+	holdFile    = "/run/kubeferry-hold"
 )
 
 // converge runs the whole plan. Every operation that changes a node ends in it.

@@ -136,7 +136,7 @@ func (m *machine) disks(ctx context.Context) []preflight.Disk {
 	for _, root := range m.inUse() {
 		for _, f := range m.share(root).Files {
 			for _, e := range f.Entries {
-				if slices.Contains(lacking, e.Stored) {
+				if slices.Contains(lacking, e.Stored) || !host.Exists(e.Path) {
 					need(path.Dir(e.Path), e.Content.Size, false)
 				}
 			}

@@ -41,6 +41,7 @@ func (w *world) killAt(host, commands string, n int, delay time.Duration) (*job,
 }
 
 func TestKilledAtEveryStepOnOneNode(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	w.bundle("k8s", v134, "")
 	const most = 32 // more than a first install has

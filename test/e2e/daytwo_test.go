@@ -10,6 +10,7 @@ import (
 )
 
 func TestExpiredCertificates(t *testing.T) {
+	long(t)
 	hosts := []string{"cp1", "cp2", "cp3", "w1"}
 	w := newWorld(t)
 	w.bundle("k8s", v134, "")
@@ -40,6 +41,7 @@ func TestExpiredCertificates(t *testing.T) {
 }
 
 func TestRotateCAAndRestore(t *testing.T) {
+	long(t)
 	hosts := []string{"cp1", "cp2", "cp3", "w1"}
 	planes := hosts[:3]
 	w := installed(t, hosts...)
@@ -98,6 +100,7 @@ func (w *world) restoreAfterLosingEveryMember(writes *writer) {
 }
 
 func TestGrowAndReplace(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	w.bundle("k8s", v134, "")
 	w.boot([]string{"cp1", "cp2", "cp3", "w1", "w2", "cp4"})

@@ -53,6 +53,7 @@ func TestPeerFaultsAreNamed(t *testing.T) {
 
 // TestAwkwardHosts gives each host all four of the conditions at once.
 func TestAwkwardHosts(t *testing.T) {
+	long(t)
 	hosts := []string{"cp1", "w1", "w2"}
 	w := newWorld(t)
 	w.bundle("k8s", v134, "")
@@ -88,6 +89,7 @@ const inventory = "\ufeff[all]\r\ne[1:3]\r\napi1 ansible_host=203.0.113.4 ip=10.
 	"e1 ip=10.77.0.11\r\ne2 ip=10.77.0.12\r\ne3 ip=10.77.0.13\r\n\r\n[kube-master]\r\napi1\r\n[etcd]\r\ne[1:3]\r\n[kube-node]\r\nW1\r\n"
 
 func TestDedicatedEtcdFromAnInventory(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	w.bundle("k8s", v134, "")
 	w.must(w.Write("inventory.ini", inventory))

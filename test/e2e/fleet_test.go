@@ -23,6 +23,7 @@ func (w *world) fetch(host, path, name string) error {
 }
 
 func TestFleet(t *testing.T) {
+	long(t)
 	w := newWorld(t, v133, v134Etcd37)
 	w.bundle("k8s", v133, "")
 	w.bundle("k8s-new", v134Etcd37, "")

@@ -66,6 +66,7 @@ ls /var/backups/kubeferry/before-upgrade-*`)
 }
 
 func TestUpgradeStopsAtABrokenKubelet(t *testing.T) {
+	long(t)
 	hosts := []string{"cp1", "w1", "w2"}
 	w := installed(t, hosts...)
 	broken, err := os.Open("/bin/false")

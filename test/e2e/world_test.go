@@ -31,6 +31,13 @@ var (
 	v134Etcd37 = lab.Release{Etcd: "v3.7.4"}
 )
 
+// long leaves a test to `make e2e-full`, which keeps `make e2e` short enough for every change.
+func long(t *testing.T) {
+	if testing.Short() {
+		t.Skip("make e2e-full runs it")
+	}
+}
+
 // world is one test's lab, and the desk whose folder is the lab's media.
 type world struct {
 	*testing.T

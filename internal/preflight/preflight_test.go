@@ -1,0 +1,67 @@
+package preflight
+
+import (
+	"testing"
+	"time"
+)
+
+func healthy() (Needs, Facts) {
+	now := time.Now()
+	return Needs{
+			Name: "cp1", Address: "10.0.0.1", Etcd: true, ControlPlane: true, Kubelet: true, Platforms: []string{"linux/amd64"}, KubernetesMinor: 36,
+			CertificatesStart: now.Add(-time.Hour), CertificatesEnd: now.Add(time.Hour),
+		}, Facts{
+			Root: true, Systemd: true, Platform: "linux/amd64", Kernel: "4.18.0-553.el8_10.x86_64", CgroupV2: true, CPUs: 2, Memory: 2 << 30,
+			Disks: []Disk{{"/var", 100, 50, 10, true}}, Hostname: "CP1.example.com", Addresses: []string{"10.0.0.1"}, Now: now,
+			SELinuxEnforcing: true, ContainerPolicy: true,
+		}
+}
+
+func TestEachFaultGivesItsOwnFinding(t *testing.T) {
+	if n, f := healthy(); len(Judge(n, f, nil)) > 0 {
+		t.Fatalf("a healthy host has findings: %v", Judge(n, f, nil))
+	}
+	covered := map[string]bool{}
+	for _, c := range []struct {
+		check, severity string
+		spoil           func(*Needs, *Facts)
+	}{
+		{"root", Error, func(_ *Needs, f *Facts) { f.Root = false }},
+		{"systemd", Error, func(_ *Needs, f *Facts) { f.Systemd = false }},
+		{"architecture", Error, func(_ *Needs, f *Facts) { f.Platform = "linux/arm64" }},
+		{"kernel", Error, func(_ *Needs, f *Facts) { f.Kernel = "3.10.0-1160.el7" }},
+		{"kernel", Error, func(n *Needs, _ *Facts) { n.ProxyMode = "nftables" }},
+		{"cgroups", Error, func(_ *Needs, f *Facts) { f.CgroupV2 = false }},
+		{"cpu", Error, func(_ *Needs, f *Facts) { f.CPUs = 1 }},
+		{"memory", Error, func(_ *Needs, f *Facts) { f.Memory = 1 << 30 }},
+		{"disk", Error, func(_ *Needs, f *Facts) { f.Disks[0].Free = 9 }},
+		{"disk", Warning, func(_ *Needs, f *Facts) { f.Disks[0].Free = 20 }},
+		{"address", Error, func(_ *Needs, f *Facts) { f.Addresses = nil }},
+		{"name", Warning, func(_ *Needs, f *Facts) { f.Hostname = "localhost" }},
+		{"ports", Error, func(_ *Needs, f *Facts) { f.BusyPorts = []int{6443} }},
+		{"modules", Error, func(_ *Needs, f *Facts) { f.MissingModules = []string{"overlay"} }},
+		{"programs", Error, func(_ *Needs, f *Facts) { f.MissingPrograms = []string{"iptables"} }},
+		{"noexec", Error, func(_ *Needs, f *Facts) { f.NoExec = []string{"/var"} }},
+		{"selinux", Error, func(_ *Needs, f *Facts) { f.ContainerPolicy = false }},
+		{"fapolicyd", Error, func(_ *Needs, f *Facts) { f.Fapolicyd = true }},
+		{"runtime", Error, func(_ *Needs, f *Facts) { f.OtherRuntimes = []string{"docker.service"} }},
+		{"cluster", Error, func(_ *Needs, f *Facts) { f.OtherClusters = []string{"k3s.service"} }},
+		{"clock", Error, func(_ *Needs, f *Facts) { f.Now = time.Unix(0, 0) }},
+		{"clock", Error, func(_ *Needs, f *Facts) { f.Now = f.Now.AddDate(2, 0, 0) }},
+		{"fsync", Warning, func(_ *Needs, f *Facts) { f.Fsync = time.Second }},
+	} {
+		covered[c.check] = true
+		n, f := healthy()
+		c.spoil(&n, &f)
+		found := Judge(n, f, nil)
+		if len(found) != 1 || found[0].Check != c.check || found[0].Severity != c.severity || (Verdict(found) != nil) != (c.severity == Error) {
+			t.Errorf("%s: got %v", c.check, found)
+		}
+		if waived := Judge(n, f, []string{c.check}); len(waived) != 1 || Verdict(waived) != nil {
+			t.Errorf("%s cannot be waived: %v", c.check, waived)
+		}
+	}
+	if len(covered) != len(Names()) {
+		t.Errorf("only %v of %v are tested", covered, Names())
+	}
+}

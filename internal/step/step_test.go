@@ -1,0 +1,58 @@
+package step
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kubeferry/kubeferry/internal/ui"
+)
+
+func TestOnlyWhatDiffersIsApplied(t *testing.T) {
+	var applied []string
+	named := func(name string, fault error) Step {
+		return Step{Name: name, Check: Unless(func(context.Context) error { return fault }), Apply: func(context.Context) error {
+			applied = append(applied, name)
+			return map[string]error{"c": errors.New("broken")}[name]
+		}}
+	}
+	differs := errors.New("differs")
+	steps := []Step{named("a", nil), named("b", differs), named("c", differs), named("d", differs)}
+
+	dry := &Runner{Out: ui.New(nil), DryRun: true}
+	if err := dry.Run(t.Context(), steps...); err != nil || len(applied) > 0 || len(dry.Changes) != 3 {
+		t.Errorf("a dry run gave %v, applied %v and found %v", err, applied, dry.Changes)
+	}
+	err := (&Runner{Out: ui.New(nil)}).Run(t.Context(), steps...)
+	if err == nil || err.Error() != "c: broken" || !slices.Equal(applied, []string{"b", "c"}) {
+		t.Errorf("got %v after %v", err, applied)
+	}
+}
+
+func TestBackgroundStepsOverlapAndFailTheRun(t *testing.T) {
+	released := make(chan struct{})
+	err := (&Runner{Out: ui.New(nil)}).Run(t.Context(),
+		Step{Name: "slow", Background: true, Apply: func(context.Context) error { <-released; return errors.New("broken") }},
+		Step{Name: "next", Apply: func(context.Context) error { close(released); return nil }},
+		Step{Name: "last", After: []string{"slow"}, Apply: func(context.Context) error { t.Error("it ran after a failure"); return nil }})
+	if err == nil || err.Error() != "slow: broken" {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestWaitEndsWithItsCause(t *testing.T) {
+	w := Wait{For: "quorum", Probe: func(context.Context) error { return errors.New("no leader") }, Explain: func(context.Context) string { return "cp2 is off" }}
+	err := (&Runner{Out: ui.New(nil), Timeout: time.Nanosecond}).Until(t.Context(), w)
+	for _, want := range []string{"quorum", "no leader", "cp2 is off", "--timeout"} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	w.Probe = func(context.Context) error { return errors.Join(Fatal(errors.New("crashed"))) }
+	if err := (&Runner{Out: ui.New(nil), Timeout: time.Hour}).Until(t.Context(), w); err == nil || err.Error() != "crashed" {
+		t.Errorf("got %v", err)
+	}
+}

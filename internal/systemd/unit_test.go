@@ -1,0 +1,18 @@
+package systemd
+
+import "testing"
+
+func TestUsersTextStaysOneArgument(t *testing.T) {
+	for word, want := range map[string]string{
+		"--a=b":          `--a=b`,
+		"100% $HOME":     `"100%% $$HOME"`,
+		";":              `";"`,
+		`say "hi" \`:     `"say \"hi\" \\"`,
+		"a\nExecStart=b": `"a\nExecStart=b"`,
+		"":               `""`,
+	} {
+		if got := CommandLine(word); got != want {
+			t.Errorf("%q became %s, want %s", word, got, want)
+		}
+	}
+}
