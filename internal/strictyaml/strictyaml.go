@@ -151,7 +151,8 @@ func Marshal(v any) ([]byte, error) {
 }
 
 func restyle(n *yaml.Node) {
-	if n.Value != "<<" { // Unquoted, it would read back as a merge key.
+	// Unquoted, "<<" would read back as a merge key, and "yes" as true.
+	if n.Value != "<<" && (n.Tag != "!!str" || yaml.Unmarshal([]byte(n.Value), new(bool)) != nil) {
 		n.Style = 0
 	}
 	for _, child := range n.Content {
