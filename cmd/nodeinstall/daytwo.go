@@ -15,8 +15,8 @@ func upgradeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "upgrade SOURCE",
 		Short:   "Move the cluster to a newer bundle",
-		Long:    "Move this node to a newer bundle, full or delta. Start it on every node, in any\norder, with the new bundle's nodeinstall; the nodes take turns by themselves.",
-		Example: "  tar -xf k8s-new.tar nodeinstall\n  sudo ./nodeinstall upgrade k8s-new.tar",
+		Long:    "Move this node to a newer bundle, full or delta. Start it on every node, in any\norder; the nodes take turns by themselves.",
+		Example: "  sudo nodeinstall upgrade k8s-new.tar",
 		Args:    cli.Args("SOURCE"),
 	}
 	operation(cmd, "upgraded", func(ctx context.Context, args []string, opts node.Options) (*node.Result, error) {

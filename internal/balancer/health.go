@@ -12,8 +12,7 @@ import (
 )
 
 const (
-	checkReady   = 500 * time.Millisecond
-	checkUnready = 250 * time.Millisecond
+	interval = 500 * time.Millisecond
 	// silence is how long a server may leave a check unanswered before its connections are cut.
 	silence = 2500 * time.Millisecond
 )
@@ -42,7 +41,7 @@ func (b *balancer) watch(ctx context.Context, address string) *backend {
 			b.mu.Unlock()
 			b.follow(ctx, client, address, state)
 			died()
-			pause(ctx, checkUnready)
+			pause(ctx, interval)
 		}
 	}()
 	return state
@@ -63,10 +62,6 @@ func (b *balancer) follow(ctx context.Context, client *http.Client, address stri
 			b.out.Linef("%s ready=%t status=%d error=%v", address, ready, status, err)
 		}
 		b.mu.Unlock()
-		interval := checkUnready
-		if ready {
-			interval = checkReady
-		}
 		if err != nil || !pause(ctx, interval) {
 			return
 		}

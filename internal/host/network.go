@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -86,9 +88,16 @@ func (s ServiceRoute) Remove() {
 	}
 }
 
-// RemovePodNetwork deletes flannel's links, the pods' ports on its bridge and
-// the routes to other nodes' pods.
+// RemovePodNetwork deletes the pods' namespaces, flannel's links, the ports on
+// its bridge and the routes to other nodes' pods.
 func RemovePodNetwork(pods string) error {
+	namespaces, _ := filepath.Glob("/run/netns/cni-*")
+	for _, path := range namespaces {
+		_ = unix.Unmount(path, unix.MNT_DETACH) // If it stays mounted, removing it fails.
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+	}
 	links, err := netlink.LinkList()
 	if err != nil {
 		return err

@@ -10,7 +10,7 @@ var sum = "sha256:" + strings.Repeat("a", 64)
 func TestParse(t *testing.T) {
 	for text, want := range map[string]string{
 		"nginx":                                "docker.io/library/nginx:latest",
-		"acme/app:1":                         "docker.io/acme/app:1",
+		"acme/app:1":                           "docker.io/acme/app:1",
 		"index.docker.io/nginx:1":              "docker.io/library/nginx:1",
 		"localhost:5000/a@" + sum:              "localhost:5000/a@" + sum,
 		"quay.io/a:1@" + sum:                   "quay.io/a:1@" + sum,

@@ -181,6 +181,16 @@ func (l *Ledger) Reserve(paths ...string) error {
 	})
 }
 
+// Expect records folders that other programs may create. Undo removes them only if they are empty.
+func (l *Ledger) Expect(dirs ...string) error {
+	return l.update(func() error {
+		for _, dir := range dirs {
+			l.claimParents(filepath.Join(dir, "any"))
+		}
+		return nil
+	})
+}
+
 func notLostAndFound(e fs.DirEntry) bool { return e.Name() != "lost+found" }
 
 func (l *Ledger) claimParents(path string) {

@@ -68,7 +68,7 @@ func (r *Runner) Until(ctx context.Context, w Wait) error {
 			explained = time.Now()
 		}
 		select { // Short waits end promptly, and long ones cost little.
-		case <-time.After(min(50*time.Millisecond+waited/40, time.Second)):
+		case <-time.After(min(50*time.Millisecond+waited/20, 400*time.Millisecond+waited/100, 2*time.Second)):
 		case <-ctx.Done():
 		}
 	}

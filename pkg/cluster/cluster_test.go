@@ -57,7 +57,7 @@ func TestAFileAsPeopleSaveItIsTheSameCluster(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add(one + "kubelet: {config: {maxPods: 50, a: null}, extraArgs: {v: \"2\"}}\napi: {names: ['*.Example.com.']}\n")
+	f.Add(one + "kubelet: {config: {maxPods: 50, a: null, b: 'yes'}, extraArgs: {v: \"2\"}}\napi: {names: ['*.Example.com.']}\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		if strings.Contains(text, "trust") || strings.Contains(text, "registries") || strings.Contains(text, "authorities") {
 			t.Skip("these name files")
@@ -97,7 +97,7 @@ func TestSchemaFollowsTheTypesAndFitsTheExample(t *testing.T) {
 		t.Fatal(err)
 	}
 	data, _ := os.ReadFile(example)
-	for text, valid := range map[string]bool{string(data): true, one + "netwrok: {}\n": false} {
+	for text, valid := range map[string]bool{string(data): true, one + "subnets: {}\n": false} {
 		var value any
 		if err := yaml.Unmarshal([]byte(text), &value); err != nil || (schema.Validate(value) == nil) != valid {
 			t.Errorf("want valid=%t for\n%s\ngot %v, %v", valid, text, err, schema.Validate(value))

@@ -10,10 +10,12 @@ import (
 	"slices"
 
 	"github.com/opencontainers/go-digest"
+	"golang.org/x/mod/semver"
 
 	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/internal/step"
 	"github.com/kubeferry/kubeferry/internal/ui"
+	"github.com/kubeferry/kubeferry/internal/version"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 )
@@ -27,6 +29,9 @@ func (m *machine) openSource(ctx context.Context, source string) (err error) {
 		if err := m.source.CheckSignature(m.kit.Cluster.Trust.Keys...); err != nil {
 			return fmt.Errorf("trust.keys refuses %s: %w", source, err)
 		}
+	}
+	if c := m.source.Contents; c.Kubernetes != "" && semver.Compare("v"+c.Kubeferry, "v"+version.Number) > 0 {
+		return fmt.Errorf("bundle %s is from kubeferry %s, and needs a newer nodeinstall than %s\ntake its own out with `tar -xf BUNDLE nodeinstall`, and run that", c.Name, c.Kubeferry, version.Number)
 	}
 	root, _ := m.source.Description()
 	m.bundles[m.source.Digest()], err = archive.Load(ctx, root, func(ctx context.Context, b archive.Blob) (io.ReadCloser, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/ledger"
@@ -108,11 +109,15 @@ func (p staticPod) step() step.Step {
 
 func (p staticPod) wait() step.Wait {
 	var before *uint32
+	wanted := sync.OnceValues(func() (string, error) { // kubeadm has run by the first probe.
+		_, inputs, err := p.file()
+		return inputs, err
+	})
 	return p.watching(step.Wait{
 		For: p.name,
 		Probe: func(ctx context.Context) error {
 			pod, err := p.cri.StaticPod(ctx, p.name)
-			_, inputs, fileErr := p.file()
+			inputs, fileErr := wanted()
 			switch {
 			case err != nil || fileErr != nil:
 				return errors.Join(err, fileErr)

@@ -1,11 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -68,10 +70,11 @@ func (m *machine) serviceRoute() host.ServiceRoute {
 // reserveStep notes what the programs will create, so that reset can remove it.
 func (m *machine) reserveStep() step.Step {
 	c := m.node.Cluster
-	paths := []string{
-		c.Kubelet.DataDir, c.Containerd.DataDir, "/var/lib/kubelet", "/var/lib/cni", "/opt/containerd", "/usr/libexec/kubernetes",
-		"/run/containerd", "/run/flannel", "/run/cni", "/run/netns", "/etc/cni/net.d", "/opt/cni/bin/flannel", "/lib/modules",
-		strings.TrimSuffix(config.Manifests, "/"),
+	paths := []string{c.Kubelet.DataDir, c.Containerd.DataDir, "/var/lib/kubelet", "/var/lib/cni", "/opt/containerd", "/run/containerd", "/run/flannel", "/opt/cni/bin/flannel"}
+	// Others may put their own files in these.
+	shared := []string{
+		config.Manifests, "/etc/cni/net.d", "/usr/libexec/kubernetes/kubelet-plugins/volume/exec", "/lib/modules", "/run/netns",
+		"/etc/ssl/certs", "/etc/ca-certificates", "/usr/share/ca-certificates", "/usr/local/share/ca-certificates",
 	}
 	return step.Step{
 		Name: "note the host's folders and firewall tables", Phase: "host",
@@ -82,7 +85,7 @@ func (m *machine) reserveStep() step.Step {
 			return nil
 		}),
 		Apply: func(context.Context) error {
-			return errors.Join(m.ledger.Remember(beforeTables, strings.Join(firewall.Tables(), " ")), m.ledger.Reserve(paths...))
+			return errors.Join(m.ledger.Remember(beforeTables, strings.Join(firewall.Tables(), " ")), m.ledger.Expect(shared...), m.ledger.Reserve(paths...))
 		},
 	}
 }
@@ -102,7 +105,8 @@ func (m *machine) hostsStep() step.Step {
 }
 
 func hostsWith(lines []string) (ledger.File, error) {
-	f := ledger.File{Path: hostsFile, Mode: 0o644}
+	target, _ := filepath.EvalSymlinks(hostsFile)
+	f := ledger.File{Path: cmp.Or(target, hostsFile), Mode: 0o644}
 	data, err := os.ReadFile(hostsFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return f, err

@@ -47,11 +47,12 @@ func Restore(ctx context.Context, r RestoreOptions, opts Options) (*Result, erro
 			}
 			m.use(k)
 		}
-		if r.Bundle != "" {
+		switch {
+		case r.Bundle != "":
 			err = m.prepare(ctx, r.Bundle)
-		} else if m.state.Node == "" {
+		case m.state.Node == "":
 			err = errors.New("this host is not a node; give it a bundle with --bundle, and its kit with --kit")
-		} else {
+		default:
 			err = errors.Join(m.takeKit(ctx), m.loadBundles(ctx))
 		}
 		if err != nil {

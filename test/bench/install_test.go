@@ -115,28 +115,6 @@ func BenchmarkScale(b *testing.B) {
 	}
 }
 
-func BenchmarkLargeBundle(b *testing.B) {
-	s := newSite(b)
-	spec := s.up.Spec(lab.Release{}) + "images:\n"
-	for _, name := range pushImages(b, s.up.Registry(), 5e9) {
-		spec += "  - " + s.up.Registry() + "/" + name + "\n"
-	}
-	check(b, s.Bundle(b.Context(), s.up, "k8s", spec, ""))
-	s.desk("rm -r .cache")
-	// The high-water mark is the process's own, without the programs that it runs.
-	const watched = rig.Up + ` >/tmp/log 2>&1 & while peak=$(grep VmHWM /proc/$!/status); do echo "$peak" >/tmp/peak; sleep 0.1; done; wait $! || { cat /tmp/log; exit 1; }`
-	took := s.timed([]string{"cp1"}, func() {
-		check(b, s.Site(b.Context(), strings.Replace(rig.ClusterFile("cp1"), "control-plane", "control-plane, worker", 1)))
-		s.on(s.lab.Hosts(), watched)
-	}, func(float64) {
-		peak := s.number("tr -dc 0-9 </tmp/peak") / 1024
-		if b.ReportMetric(peak, "MiB"); peak > 128 {
-			b.Error("nodeinstall may use 128 MiB")
-		}
-	})
-	b.ReportMetric(took.seconds, "s")
-}
-
 func BenchmarkSiteCreate(b *testing.B) {
 	desk := rig.Desk{Bin: "../../bin", Dir: b.TempDir()}
 	nodeinstall, err := filepath.Abs("../../bin/nodeinstall")

@@ -26,7 +26,7 @@ find /etc -type f | sort | xargs sha256sum
 ip -brief link | cut -d' ' -f1; ip -4 route; iptables-save | grep -v '^#' || true; nft list ruleset
 sysctl net.ipv4.ip_forward net.bridge.bridge-nf-call-iptables
 findmnt -rno TARGET | sort
-pgrep -l 'kube|containerd|etcd|pause|flannel|coredns' || true`
+ps -eo comm | grep -E 'kube|containerd|etcd|pause|flannel|coredns|nodeinstall' || true`
 )
 
 // damage writes two bad copies of k8s.tar, and returns the image that the flipped bit is in.
@@ -103,14 +103,14 @@ func (w *world) imagesSurviveCollection() {
 	resolve := fmt.Sprintf("crictl inspecti %s %s@%s %[1]s@%[3]s >/dev/null", lab.WorkloadImage, repository, digest)
 	w.sh("solo", resolve)
 
-	// An unpinned image beside ours shows when a collection has run.
+	// Disk pressure makes the kubelet collect every image that it may. An unpinned one shows when it has.
 	crane, err := lab.Tool(w.Context(), "crane")
 	w.must(err)
 	w.desk("echo bait >bait; tar -cf bait-layer.tar bait; " + crane + " append -f bait-layer.tar -t example.com/bait:v1 -o bait.tar")
 	w.sh("solo", `ctr -n k8s.io images import --local --all-platforms --no-unpack bait.tar`)
 	w.until("solo", "ctr -n k8s.io images ls -q | grep example.com/bait")
 	w.sh("solo", `cp /var/lib/kubeferry/site/cluster.yaml /tmp/cluster.yaml
-echo 'kubelet: {config: {imageGCHighThresholdPercent: 1, imageGCLowThresholdPercent: 0, imageMinimumGCAge: 1ns}}' >>/tmp/cluster.yaml
+echo 'kubelet: {config: {evictionHard: {imagefs.available: 99%}, imageMinimumGCAge: 1ns}}' >>/tmp/cluster.yaml
 nodeinstall site create /tmp/cluster.yaml -o /var/lib/kubeferry/site`)
 	applied := w.sh("solo", "nodeinstall up k8s.tar --kit /var/lib/kubeferry/site")
 	if started := regexp.MustCompile(`\] start (\S+)`).FindAllString(applied, -1); len(started) != 1 || started[0] != "] start kubelet" {

@@ -10,7 +10,7 @@ import (
 	"github.com/kubeferry/kubeferry/test/rig"
 )
 
-const upgrade = "sudo /root/nodeinstall upgrade k8s-new.tar"
+const upgrade = "sudo nodeinstall upgrade k8s-new.tar"
 
 // oldCluster installs 1.33 and etcd 3.6, beside a delta to 1.34 and etcd 3.7.
 func oldCluster(t *testing.T, hosts ...string) *world {
@@ -20,7 +20,6 @@ func oldCluster(t *testing.T, hosts ...string) *world {
 	w.site(rig.ClusterFile(hosts...))
 	w.boot(hosts)
 	w.all(rig.Up)
-	w.all(w.doc("tar -xf k8s-new.tar -C /root nodeinstall"))
 	return w
 }
 

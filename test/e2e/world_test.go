@@ -244,4 +244,3 @@ func (w *world) doc(command string) string {
 	}
 	return command
 }
-
