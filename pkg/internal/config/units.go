@@ -68,7 +68,9 @@ func (n Node) Units() []ledger.File {
 		files = append(files, daemon(Etcd, []string{"Description=etcd", online, "After=network-online.target", mounts(c.Etcd.DataDir), "ConditionPathExists=" + EtcdStart},
 			append([]string{Bin + "etcd"}, flags(n.etcdArgs())...),
 			// With Type=notify, a boot would not finish until other hosts had made a quorum.
-			"Type=exec", "EnvironmentFile="+EtcdStart, "LimitNOFILE=65536", "OOMScoreAdjust=-999")...)
+			"Type=exec", "EnvironmentFile="+EtcdStart, "LimitNOFILE=65536", "OOMScoreAdjust=-999",
+			// A client that has lost power can hold its shutdown for good, and its log survives a kill.
+			"TimeoutStopSec=12")...)
 		if schedule := c.Etcd.Backups.Schedule; schedule != "never" {
 			files = append(files, timer(BackupTimer, "Back up etcd", schedule, "30m", "etcd", "backup")...)
 		}
