@@ -19,7 +19,7 @@ func upgradeCommand() *cobra.Command {
 		Example: "  sudo nodeinstall upgrade k8s-new.tar",
 		Args:    cli.Args("SOURCE"),
 	}
-	operation(cmd, "upgraded", func(ctx context.Context, args []string, opts node.Options) (*node.Result, error) {
+	operation(cmd, "did its part of the upgrade", func(ctx context.Context, args []string, opts node.Options) (*node.Result, error) {
 		return node.Upgrade(ctx, args[0], opts)
 	}).network().waive().timeout(node.DefaultUpgradeTimeout)
 	return cmd

@@ -47,6 +47,7 @@ func Parse(data []byte) (*Inventory, error) {
 	if err != nil {
 		return nil, err
 	}
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	inv := &Inventory{Groups: map[string]*Group{}, vars: map[string]Vars{}}
 	if yamlStart.MatchString(text) {
 		return inv, inv.readYAML(text)

@@ -85,7 +85,7 @@ func (a Authority) Renew(old Pair, r Request, lifetime time.Duration) (Pair, err
 		return Pair{}, err
 	}
 	if time.Now().After(ca.Leaf.NotAfter) {
-		return Pair{}, fmt.Errorf("the CA %s expired on %s; replace it with `nodeinstall certs rotate-ca`", ca.Leaf.Subject.CommonName, ca.Leaf.NotAfter.Format(time.DateOnly))
+		return Pair{}, fmt.Errorf("the CA %s expired on %s by this host's clock, and can issue nothing", ca.Leaf.Subject.CommonName, ca.Leaf.NotAfter.Format(time.DateOnly))
 	}
 	var key crypto.Signer
 	if parsed, err := old.parse(); err == nil {

@@ -182,7 +182,7 @@ func (w *world) waitAll(jobs map[string]*job) {
 		go func() { <-j.done; finished <- j }()
 	}
 	for range jobs { // The first failure ends the test, as the rest may wait for it.
-		if j := <-finished; strings.Contains(j.commands, "nodeinstall") {
+		if j := <-finished; regexp.MustCompile(`nodeinstall (up|load|etcd|certs r)`).MatchString(j.commands) {
 			lines := strings.Split(strings.TrimSpace(j.wait()), "\n")
 			w.Log(lines[len(lines)-1])
 		} else {
