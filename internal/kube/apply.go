@@ -20,17 +20,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// appliedAnnotation holds the digest of an object as it was last applied.
-const appliedAnnotation = "kubeferry.io/applied"
-
 // Object is a Kubernetes object of any kind.
 type Object struct {
 	*unstructured.Unstructured
 	// fallback is the namespace to use if the kind has one and the object names none.
 	fallback string
+	// manager owns the fields that it sets. Add-ons that share a namespace must not strip each other's labels from it.
+	manager string
 }
 
 func (o Object) String() string { return o.GetKind() + " " + o.GetName() }
+
+// stamp is the annotation that holds the digest of the object as its manager last applied it.
+func (o Object) stamp() string {
+	return "kubeferry.io/applied-" + digest.FromString(o.manager).Encoded()[:8]
+}
 
 // ParseYAML reads a stream of documents.
 func ParseYAML(data []byte) ([]Object, error) {
@@ -38,7 +42,7 @@ func ParseYAML(data []byte) ([]Object, error) {
 	for dec := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)); ; {
 		var document json.RawMessage
 		if err := dec.Decode(&document); errors.Is(err, io.EOF) {
-			return parse(documents, "")
+			return parse(documents, "", "kubeferry")
 		} else if err != nil {
 			return nil, err
 		}
@@ -46,24 +50,24 @@ func ParseYAML(data []byte) ([]Object, error) {
 	}
 }
 
-// ParseList reads a JSON array of objects, with a default namespace.
-func ParseList(data []byte, namespace string) ([]Object, error) {
+// ParseList reads a JSON array of objects, with a default namespace, that belong to an add-on.
+func ParseList(data []byte, namespace, addon string) ([]Object, error) {
 	var documents []json.RawMessage
 	if err := json.Unmarshal(data, &documents); err != nil {
 		return nil, err
 	}
-	return parse(documents, namespace)
+	return parse(documents, namespace, "kubeferry-"+addon)
 }
 
-func parse(documents []json.RawMessage, namespace string) ([]Object, error) {
+func parse(documents []json.RawMessage, namespace, manager string) ([]Object, error) {
 	var objects []Object
 	for _, document := range documents {
-		o := Object{&unstructured.Unstructured{}, namespace}
+		o := Object{&unstructured.Unstructured{}, namespace, manager}
 		if err := o.UnmarshalJSON(document); err != nil {
 			return nil, err
 		}
 		meta := metav1.ObjectMeta{Annotations: o.GetAnnotations()}
-		metav1.SetMetaDataAnnotation(&meta, appliedAnnotation, digest.FromBytes(document).String())
+		metav1.SetMetaDataAnnotation(&meta, o.stamp(), digest.FromBytes(document).String())
 		o.SetAnnotations(meta.Annotations)
 		objects = append(objects, o)
 	}
@@ -117,7 +121,7 @@ func (c *Client) Applied(ctx context.Context, o Object) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("%s is missing", o)
-	case live.Annotations[appliedAnnotation] != o.GetAnnotations()[appliedAnnotation]:
+	case live.Annotations[o.stamp()] != o.GetAnnotations()[o.stamp()]:
 		return fmt.Errorf("%s differs", o)
 	}
 	return nil
@@ -127,7 +131,7 @@ func (c *Client) Applied(ctx context.Context, o Object) error {
 func (c *Client) Apply(ctx context.Context, o Object) error {
 	uri, err := c.locate(ctx, o)
 	if err == nil {
-		err = do(ctx, c.rest.Patch(types.ApplyPatchType), uri+"?fieldManager=kubeferry&force=true", o.Object, nil)
+		err = do(ctx, c.rest.Patch(types.ApplyPatchType), uri+"?force=true&fieldManager="+url.QueryEscape(o.manager), o.Object, nil)
 	}
 	if apierrors.IsInvalid(err) && o.GetKind() == "Job" && strings.Contains(err.Error(), "immutable") {
 		// A changed Job is a new run.

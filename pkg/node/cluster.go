@@ -200,5 +200,5 @@ func (m *machine) addonObjects(ctx context.Context, root digest.Digest, a archiv
 	if err != nil {
 		return nil, step.Fatal(err)
 	}
-	return kube.ParseList(data, a.Namespace)
+	return kube.ParseList(data, a.Namespace, a.Name)
 }

@@ -86,7 +86,7 @@ func TestSingleNode(t *testing.T) {
 	w.imagesSurviveCollection()
 	w.supportHoldsNoSecret()
 
-	w.sh("solo", "mkdir /srv/volume; echo kept >/srv/volume/data; mkdir /var/lib/kubelet/pods/volume; mount --bind /srv/volume /var/lib/kubelet/pods/volume")
+	w.sh("solo", "mkdir /srv/volume; echo kept >/srv/volume/data; mkdir /var/lib/kubelet/volume; mount --bind /srv/volume /var/lib/kubelet/volume")
 	w.refuses("solo", "nodeinstall reset </dev/null", "--yes")
 	w.says("solo", w.doc("sudo nodeinstall reset --yes"), "etcd's data is now in /var/lib/etcd/aside-")
 	w.says("solo", "cat /srv/volume/data; rm -r /srv/volume; ls /var/lib/etcd/aside-*/member", "kept", "wal")

@@ -42,6 +42,15 @@ func TestImportsRunDownwards(t *testing.T) {
 	}
 }
 
+// bundle also builds for macOS and Windows, which the node's machinery does not.
+func TestTheBundlerLeavesTheHostAlone(t *testing.T) {
+	for _, path := range list(t, "-deps", "./cmd/bundle") {
+		if slices.Contains([]string{module + "internal/host", module + "internal/ledger"}, path) {
+			t.Errorf("bundle links %s", path)
+		}
+	}
+}
+
 func TestTheInstallerStaysLean(t *testing.T) {
 	for _, path := range list(t, "-deps", "./cmd/nodeinstall") {
 		for _, banned := range []string{"helm.sh/", "k8s.io/kubernetes", "k8s.io/client-go/kubernetes", module + "pkg/bundler"} {
