@@ -17,21 +17,23 @@ var (
 	ourJump  = regexp.MustCompile(` -[jg] (KUBE-|FLANNEL-|CNI-)`)
 )
 
-// Tables lists the host's nftables tables, as FAMILY/NAME.
-func Tables() []string {
-	tables, _ := (&nftables.Conn{}).ListTables() // A kernel without nftables has none.
+// Chains lists the host's nftables chains, as FAMILY/TABLE/NAME.
+func Chains() []string {
+	chains, _ := (&nftables.Conn{}).ListChains() // A kernel without nftables has none.
 	var names []string
-	for _, t := range tables {
-		names = append(names, tableName(t))
+	for _, c := range chains {
+		names = append(names, chainName(c))
 	}
 	return names
 }
 
-func tableName(t *nftables.Table) string { return fmt.Sprintf("%d/%s", t.Family, t.Name) }
+func chainName(c *nftables.Chain) string {
+	return fmt.Sprintf("%d/%s/%s", c.Table.Family, c.Table.Name, c.Name)
+}
 
 // Clear removes the chains of the kubelet, kube-proxy, flannel and the CNI
-// plugins, and leaves every other rule. Tables that are not among before go
-// too, once nothing is in them.
+// plugins, and leaves every other rule. The built-in chains that iptables made
+// for them go too, unless they are among before.
 func Clear(ctx context.Context, before []string) error {
 	for _, tool := range []string{"iptables", "ip6tables"} {
 		if host.Find(tool+"-save") == "" {
@@ -48,28 +50,34 @@ func Clear(ctx context.Context, before []string) error {
 	}
 	conn := &nftables.Conn{}
 	tables, _ := conn.ListTables()
+	chains, _ := conn.ListChains()
 	for _, t := range tables {
-		ours := t.Name == "kube-proxy" || strings.HasPrefix(t.Name, "flannel-") || strings.HasPrefix(t.Name, "cni_")
-		if ours || !slices.Contains(before, tableName(t)) && unused(conn, t) {
+		if t.Name == "kube-proxy" || strings.HasPrefix(t.Name, "flannel-") || strings.HasPrefix(t.Name, "cni_") {
 			conn.DelTable(t)
+		} else if slices.Contains([]string{"filter", "nat", "mangle", "raw"}, t.Name) {
+			prune(conn, t, chains, before)
 		}
 	}
 	return conn.Flush()
 }
 
-// unused reports whether a table is one that iptables made and that does nothing.
-func unused(conn *nftables.Conn, t *nftables.Table) bool {
-	chains, err := conn.ListChainsOfTableFamily(t.Family)
-	if err != nil || !slices.Contains([]string{"filter", "nat", "mangle", "raw"}, t.Name) {
-		return false
-	}
-	return !slices.ContainsFunc(chains, func(c *nftables.Chain) bool {
-		if c.Table.Name != t.Name {
-			return false
+// prune removes a table's new chains that do nothing, and the table if that leaves none.
+func prune(conn *nftables.Conn, t *nftables.Table, chains []*nftables.Chain, before []string) {
+	needed := false
+	for _, c := range chains {
+		if c.Table.Name != t.Name || c.Table.Family != t.Family {
+			continue
 		}
 		rules, err := conn.GetRules(t, c)
-		return err != nil || len(rules) > 0 || c.Policy == nil || *c.Policy != nftables.ChainPolicyAccept
-	})
+		if err != nil || len(rules) > 0 || c.Policy == nil || *c.Policy != nftables.ChainPolicyAccept || slices.Contains(before, chainName(c)) {
+			needed = true
+		} else {
+			conn.DelChain(c)
+		}
+	}
+	if !needed {
+		conn.DelTable(t)
+	}
 }
 
 // removal turns iptables-save's output into a script that deletes our chains.

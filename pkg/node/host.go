@@ -25,7 +25,7 @@ const (
 	// Keys under which the ledger keeps what was there before.
 	beforeSysctl = "sysctl "
 	beforeUFW    = "ufw "
-	beforeTables = "nftables"
+	beforeChains = "nftables"
 )
 
 // filesStep keeps a group of files as given, and removes those that left it.
@@ -77,7 +77,7 @@ func (m *machine) reserveStep() step.Step {
 		"/etc/ssl/certs", "/etc/ca-certificates", "/usr/share/ca-certificates", "/usr/local/share/ca-certificates",
 	}
 	return step.Step{
-		Name: "note the host's folders and firewall tables", Phase: "host",
+		Name: "note the host's folders and firewall chains", Phase: "host",
 		Check: step.Unless(func(context.Context) error {
 			if i := slices.IndexFunc(paths, func(p string) bool { return !m.ledger.Knows(p) }); i >= 0 {
 				return fmt.Errorf("%s is not on record", paths[i])
@@ -85,7 +85,7 @@ func (m *machine) reserveStep() step.Step {
 			return nil
 		}),
 		Apply: func(context.Context) error {
-			return errors.Join(m.ledger.Remember(beforeTables, strings.Join(firewall.Tables(), " ")), m.ledger.Expect(shared...), m.ledger.Reserve(paths...))
+			return errors.Join(m.ledger.Remember(beforeChains, strings.Join(firewall.Chains(), " ")), m.ledger.Expect(shared...), m.ledger.Reserve(paths...))
 		},
 	}
 }

@@ -81,7 +81,7 @@ func (m *machine) stopAll(ctx context.Context) error {
 }
 
 func (m *machine) clearNetwork(ctx context.Context) error {
-	return errors.Join(host.RemovePodNetwork(m.node.Cluster.Network.Pods), firewall.Clear(ctx, strings.Fields(m.ledger.Before[beforeTables])))
+	return errors.Join(host.RemovePodNetwork(m.node.Cluster.Network.Pods), firewall.Clear(ctx, strings.Fields(m.ledger.Before[beforeChains])))
 }
 
 func (m *machine) restoreSettings(ctx context.Context) error {

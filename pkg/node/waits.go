@@ -61,7 +61,14 @@ func (m *machine) nodeReady() step.Wait {
 }
 
 func (m *machine) dns() step.Wait {
-	return step.Wait{For: "the cluster's DNS", Explain: m.explainPods, Probe: func(ctx context.Context) error { return resolve(ctx, m.node.Cluster.Network) }}
+	return step.Wait{For: "the cluster's DNS", Explain: m.explainPods, Probe: func(ctx context.Context) (err error) {
+		for range 3 { // One lost packet is no fault.
+			if err = resolve(ctx, m.node.Cluster.Network); err == nil {
+				break
+			}
+		}
+		return err
+	}}
 }
 
 // resolve asks CoreDNS through its service, which takes kube-proxy and the pod network too.

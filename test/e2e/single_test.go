@@ -117,7 +117,8 @@ nodeinstall site create /tmp/cluster.yaml -o /var/lib/kubeferry/site`)
 		w.Errorf("a change to the kubelet's settings should restart it alone:\n%s", applied)
 	}
 	w.until("solo", "ctr -n k8s.io images ls -q | not grep example.com/bait")
-	w.sh("solo", resolve+"; nodeinstall status")
+	w.sh("solo", resolve)
+	w.until("solo", "nodeinstall status") // A kubelet that restarts finds its pods unready at first.
 }
 
 func (w *world) supportHoldsNoSecret() {
