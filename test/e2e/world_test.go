@@ -239,7 +239,7 @@ var manual = sync.OnceValue(func() (text string) {
 // doc returns a command after checking that it is a line of the manual.
 func (w *world) doc(command string) string {
 	w.Helper()
-	if !strings.Contains(manual(), "\n"+command+"\n") && os.Getenv("NODOC") == "" {
+	if !strings.Contains(manual(), "\n"+command+"\n") {
 		w.Errorf("the manual has no line %q", command)
 	}
 	return command
