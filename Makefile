@@ -2,8 +2,12 @@ PREFIX ?= /usr/local
 ARCH := $(shell go env GOARCH)
 # The architectures whose installer `make install` and `make dist` bring.
 NODE_ARCHES ?= amd64 arm64
-# These flags make a build reproducible, and match the lab's so that the two share a cache.
-export BUILD := go build -buildvcs=false -trimpath -gcflags=all=-dwarf=false -ldflags='-s -w'
+# These make a build reproducible. Linting, tests and the lab use the same, so that a package compiles once.
+export GOFLAGS := -buildvcs=false -trimpath -gcflags=all=-dwarf=false
+export CGO_ENABLED := 0
+# GOGC trades the tools' memory for time. It must not reach the programs that are measured.
+GO := GOGC=400 go
+BUILD := $(GO) build -ldflags='-s -w'
 LINT_VERSION := 2.12.2
 TOOLS ?= $(HOME)/.cache/kubeferry-tools
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
@@ -19,10 +23,10 @@ build: bin/bundle bin/nodeinstall-linux-$(ARCH) ## bin/bundle and bin/nodeinstal
 	ln -sf nodeinstall-linux-$(ARCH) bin/nodeinstall
 
 bin/bundle: always
-	CGO_ENABLED=0 $(BUILD) -o $@ ./cmd/bundle
+	$(BUILD) -o $@ ./cmd/bundle
 
 bin/nodeinstall-linux-%: always
-	CGO_ENABLED=0 GOOS=linux GOARCH=$* $(BUILD) -o $@ ./cmd/nodeinstall
+	GOOS=linux GOARCH=$* $(BUILD) -o $@ ./cmd/nodeinstall
 
 install: build $(INSTALLERS) ## both commands, and every platform's installer, under PREFIX
 	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/lib/kubeferry"
@@ -40,11 +44,11 @@ $(LINT):
 	fi
 
 lint: $(LINT) ## go vet and golangci-lint, on all code and tests
-	go vet -tags e2e,bench,man ./...
-	$(LINT) run
+	$(GO) vet -tags e2e,bench,man ./...
+	GOGC=400 $(LINT) run
 
 test: ## unit, command and property tests; needs neither root nor the lab
-	go test ./...
+	$(GO) test ./...
 
 e2e: build ## the main claims, on real clusters in the lab (root)
 	$(E2E) -short ./test/...

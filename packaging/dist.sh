@@ -1,9 +1,9 @@
 #!/bin/sh
-# Fills dist/. Run it through `make dist`, which builds the installers and sets BUILD.
+# Fills dist/. Run it through `make dist`, which builds the installers and sets GOFLAGS.
 set -eu
 umask 022
 : "${TARGETS:=linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64}"
-export SOURCE_DATE_EPOCH="${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct)}" CGO_ENABLED=0 TZ=UTC
+export SOURCE_DATE_EPOCH="${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct)}" TZ=UTC
 root=$PWD
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -13,7 +13,7 @@ mkdir -p dist "$work/common/lib/kubeferry" "$share/man/man1" "$share/doc/kubefer
 	"$share/bash-completion/completions" "$share/zsh/site-functions" "$share/fish/vendor_completions.d"
 
 for name in bundle nodeinstall; do
-	eval "$BUILD -tags man -o \"\$work/\$name\" ./cmd/\$name"
+	go build -tags man -o "$work/$name" "./cmd/$name"
 	"$work/$name" man "$share/man/man1"
 	"$work/$name" completion bash >"$share/bash-completion/completions/$name"
 	"$work/$name" completion zsh >"$share/zsh/site-functions/_$name"
@@ -41,7 +41,7 @@ done
 for target in $TARGETS; do
 	os=${target%/*} arch=${target#*/}
 	cp -r "$work/common" "$work/package"
-	eval "GOOS=\$os GOARCH=\$arch $BUILD -o \"\$work/package/bin/\" ./cmd/bundle"
+	GOOS=$os GOARCH=$arch go build -ldflags='-s -w' -o "$work/package/bin/" ./cmd/bundle
 	if [ "$os" = linux ]; then
 		cp "bin/nodeinstall-linux-$arch" "$work/package/bin/nodeinstall"
 	fi

@@ -37,6 +37,7 @@ func (s *site) unpackForHand() {
 		}
 		s.imageTar(b, share.Images, filepath.Join("hand", kind, "images.tar"))
 	}
+	s.desk("ln hand/server/root/usr/local/bin/kubeadm hand/worker/root/usr/local/bin") // Our workers join without it.
 }
 
 func (s *site) program(b *archive.Bundle, e archive.Entry, path string) {

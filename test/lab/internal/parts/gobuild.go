@@ -25,6 +25,7 @@ type build struct {
 	GoMod    string   // used when there is no such folder
 	Packages []string // main packages
 	Set      []string // -X assignments
+	Flags    []string // more flags for go build
 	Cgo      bool
 	Debian   []string // packages that the C compiler needs
 }
@@ -40,7 +41,7 @@ func (b build) args() []string {
 		"-trimpath", "-buildvcs=false", "-gcflags=all=-dwarf=false",
 		"-tags=netgo,osusergo,static_build,seccomp,no_btrfs,no_devmapper,no_zfs,urfave_cli_no_docs",
 		"-ldflags=" + ldflags,
-	}, b.Packages...)
+	}, slices.Concat(b.Flags, b.Packages)...)
 }
 
 // get returns the folder that holds the build's programs.

@@ -23,6 +23,7 @@ func Kubernetes(ctx context.Context, c *cache.Cache, version string) (string, er
 		Name: "kubernetes-" + version, Module: "kubernetes-" + version,
 		GoMod:    "module lab/kubernetes\n\ngo 1.26.0\n\nrequire k8s.io/kubernetes " + version + "\n",
 		Packages: []string{"k8s.io/component-base/logs/kube-log-runner"},
+		Flags:    []string{"-gcflags=k8s.io/...=-dwarf=false -l"}, // Inlining makes the longest build longer still.
 	}
 	for _, name := range []string{"kubeadm", "kubelet", "kubectl", "kube-proxy", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
 		b.Packages = append(b.Packages, "k8s.io/kubernetes/cmd/"+name)
