@@ -48,6 +48,7 @@ const shop = `addons:
 `
 
 func TestApplications(t *testing.T) {
+	long(t)
 	const extra = "registry.example.com/lab/extra:v2"
 	w := newWorld(t)
 	for name, text := range chart {

@@ -26,6 +26,7 @@ func (j *job) namesCause(cause string) {
 }
 
 func TestPeerFaultsAreNamed(t *testing.T) {
+	long(t)
 	planes := rig.Five()[:3]
 	w := newWorld(t)
 	w.bundle("k8s", v134, "")

@@ -25,6 +25,7 @@ func oldCluster(t *testing.T, hosts ...string) *world {
 
 // TestUpgrade cuts a control plane's power in the middle of its turn. With SWEEP=1 it also runs undisturbed.
 func TestUpgrade(t *testing.T) {
+	long(t)
 	t.Run("power cut", func(t *testing.T) { testUpgrade(t, true) })
 	if sweep() {
 		t.Run("undisturbed", func(t *testing.T) { testUpgrade(t, false) })
