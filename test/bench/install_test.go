@@ -86,7 +86,7 @@ func BenchmarkInstall(b *testing.B) {
 			s.on(s.lab.Hosts(), rig.Up+" | grep 'nothing to change'")
 			again = append(again, 100*time.Since(start).Seconds()/first)
 			balancer = append(balancer, s.number(`sed -n 's/VmRSS:\(.*\)kB/\1/p' /proc/$(pgrep -f '^/usr/local/bin/nodeinstall serve balancer')/status`)/1024)
-			fmt.Printf("ours: %.1f s\n", first)
+			fmt.Printf("ours: %.1f s, rerun %.1f%%, balancer %.1f MiB\n", first, again[len(again)-1], balancer[len(balancer)-1])
 		})
 	}, func() sample {
 		return s.timed(rig.Five(), s.byHand, func(seconds float64) { fmt.Printf("by hand: %.1f s\n", seconds) })
@@ -94,7 +94,7 @@ func BenchmarkInstall(b *testing.B) {
 	b.ReportMetric(median(again), "rerun-%")
 	b.ReportMetric(median(balancer), "balancer-MiB")
 	if median(again) > 5 || median(balancer) > 30 {
-		b.Error("a rerun may take 5% of an install, and the balancer 30 MiB")
+		b.Errorf("a rerun took %.1f%% of an install (5%% allowed), and the balancer %.1f MiB (30 allowed)", median(again), median(balancer))
 	}
 }
 
