@@ -22,6 +22,9 @@ import (
 	"k8s.io/client-go/rest"
 )
 
+// Connections is how many a Client keeps open, and so how many requests it makes cheaply at once.
+const Connections = 6
+
 // Client talks to one address, and never through a proxy.
 type Client struct {
 	rest *rest.RESTClient
@@ -36,7 +39,7 @@ func New(server string, config *tls.Config) (*Client, error) {
 	scheme := runtime.NewScheme()
 	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"}) // to read errors
 	client := &http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{
-		TLSClientConfig: config, MaxIdleConnsPerHost: 4, DialContext: (&net.Dialer{Timeout: 2 * time.Second}).DialContext,
+		TLSClientConfig: config, MaxIdleConnsPerHost: Connections, DialContext: (&net.Dialer{Timeout: 2 * time.Second}).DialContext,
 	}}
 	r, err := rest.UnversionedRESTClientForConfigAndClient(&rest.Config{
 		Host: server, QPS: -1, WarningHandler: rest.NoWarnings{},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/fetch"
 	"github.com/kubeferry/kubeferry/internal/kube"
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/internal/step"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -100,10 +101,12 @@ func (m *machine) objectsStep(name string, choose func(context.Context, record) 
 		Name: name, Phase: "cluster",
 		Check: func(ctx context.Context) []Change {
 			changes := step.Unless(pick)(ctx)
-			for _, o := range chosen {
-				changes = append(changes, step.Unless(m.withAPI(func(ctx context.Context, api *kube.Client) error { return api.Applied(ctx, o) }))(ctx)...)
-			}
-			return changes
+			each := make([][]Change, len(chosen))
+			_ = parallel.Each(ctx, kube.Connections, chosen, func(i int, o kube.Object) error { // The runner notices an interrupt.
+				each[i] = step.Unless(m.withAPI(func(ctx context.Context, api *kube.Client) error { return api.Applied(ctx, o) }))(ctx)
+				return nil
+			})
+			return append(changes, slices.Concat(each...)...)
 		},
 		Apply: func(ctx context.Context) error {
 			err := m.run.Until(ctx, step.Wait{For: "the API", Probe: pick, Explain: m.explainAPI})

@@ -30,7 +30,7 @@ type plan struct {
 }
 
 const (
-	otherImages = "import the other images"
+	otherImages = "import images"
 	holdFile    = "/run/kubeferry-hold"
 )
 
@@ -85,7 +85,7 @@ func (p *plan) services() []step.Step {
 	}
 	if p.node.Kubernetes() {
 		urgent := func(component string) bool {
-			return p.node.Has(cluster.ControlPlane) && (component == "pause" || component == config.APIServer)
+			return p.opens() && (component == "pause" || component == config.APIServer)
 		}
 		others := p.importStep(otherImages, func(component string) bool { return !urgent(component) })
 		others.Background = true
@@ -95,6 +95,13 @@ func (p *plan) services() []step.Step {
 		steps = append(steps, p.run.Await("etcd", p.quorum()), p.peersStep())
 	}
 	return steps
+}
+
+// opens reports whether this node starts a new cluster's API server ahead of its
+// other images. One node does: servers that start together each write the built-in roles.
+func (p *plan) opens() bool {
+	first := p.node.Cluster.With(cluster.ControlPlane)[0].Name
+	return p.node.Name == first && !p.state.Installed && slices.Contains(p.kit.Site.Founders, first)
 }
 
 // holding has a new control plane's balancer keep its kubelet's first requests
@@ -117,7 +124,7 @@ func (p *plan) controlPlane() []step.Step {
 		return nil
 	}
 	kubelet := p.startStep("control plane", config.Kubelet)
-	if p.state.Installed || !slices.Contains(p.kit.Site.Founders, p.node.Name) {
+	if !p.opens() {
 		kubelet = after(kubelet, otherImages) // A running cluster sends it pods at once.
 	}
 	api := staticPod{p.machine, config.APIServer, p.credentials}

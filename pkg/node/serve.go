@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/kubeferry/kubeferry/internal/balancer"
+	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/kube"
 	"github.com/kubeferry/kubeferry/internal/probe"
 	"github.com/kubeferry/kubeferry/internal/step"
@@ -28,6 +29,7 @@ const (
 
 // Serve runs one of the programs that a node starts itself: "balancer", "agent" or "probe".
 func Serve(ctx context.Context, name string, log io.Writer) error {
+	host.ReleaseProgram()
 	switch name {
 	case "balancer":
 		return balancer.Serve(ctx, balancer.Options{Address: config.BalancerAddress, ConfigFile: config.BalancerConfig, HoldFile: holdFile}, ui.New(log))

@@ -64,6 +64,8 @@ func clusterConfiguration(c *cluster.Cluster, version string) ([]byte, error) {
 		}, c.API.ExtraArgs),
 		argList(cluster.Args{
 			"cluster-signing-cert-file": signerCert, "cluster-signing-duration": max(c.Certificates.Lifetime(), minSigning).String(),
+			// At the default of 20, its controllers take seconds to start, and nodes join slowly.
+			"kube-api-qps": "100", "kube-api-burst": "200",
 		}, c.ControllerManager.ExtraArgs),
 		argList(cluster.Args{}, c.Scheduler.ExtraArgs),
 	}, c.Kubeadm.Config)
