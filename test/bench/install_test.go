@@ -54,15 +54,23 @@ func (s *site) timed(hosts []string, install func(), then func(seconds float64))
 	check(s.B, err)
 	defer func() { check(s.B, s.lab.Down()) }()
 	s.desk("sync")
-	start := time.Now()
+	start, busy := time.Now(), s.busy()
 	install()
 	s.on(s.lab.Hosts(), "until timeout 0.5 bash -c '</dev/tcp/10.96.0.10/53'; do sleep 0.2; done")
 	s.on(s.lab.Hosts()[:1], fmt.Sprintf(`until [ "$(kubectl get nodes | grep -c ' Ready ')" = %d ]; do sleep 0.2; done`, len(hosts)))
 	seconds := time.Since(start).Seconds()
+	fmt.Printf("%.0f s of CPU in %.1f s\n", s.busy()-busy, seconds)
 	if then != nil {
 		then(seconds)
 	}
 	return sample{seconds: seconds}
+}
+
+// busy returns the CPU seconds that the machine has spent since it booted.
+func (s *site) busy() float64 {
+	seconds, err := strconv.ParseFloat(s.desk(`awk '/^cpu / {printf "%.2f", ($2+$3+$4+$7+$8)/100}' /proc/stat`), 64)
+	check(s.B, err)
+	return seconds
 }
 
 func (s *site) ours() {
