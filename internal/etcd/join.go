@@ -49,6 +49,7 @@ type action int
 
 const (
 	wait action = iota
+	doubt
 	found
 	start
 	add
@@ -63,6 +64,8 @@ func (n Newcomer) decide(list []Member) action {
 		return found
 	case list == nil:
 		return wait
+	case !formed(list) && len(list) < len(n.Peers):
+		return doubt // A restarting peer lists members as it replays them. Founding with a part would split the cluster.
 	case i < 0:
 		return add
 	case len(list[i].ClientURLs) > 0 || !list[i].At(n.Self.Address):
@@ -71,16 +74,21 @@ func (n Newcomer) decide(list []Member) action {
 	return start
 }
 
+// formed reports whether the members have had a quorum, which publishing a client URL takes.
+func formed(list []Member) bool {
+	return slices.ContainsFunc(list, func(m Member) bool { return len(m.ClientURLs) > 0 })
+}
+
 func (n Newcomer) startIn(list []Member) Start {
 	s := Start{State: "new"}
+	if formed(list) {
+		s.State = "existing"
+	}
 	var entries []string
 	for _, m := range list {
 		name := cmp.Or(m.Name, fmt.Sprintf("%x", m.ID))
 		if m.At(n.Self.Address) {
 			name = n.Self.Name
-		}
-		if len(m.ClientURLs) > 0 {
-			s.State = "existing"
 		}
 		entries = append(entries, name+"="+PeerURL(m.Address()))
 	}
@@ -101,6 +109,8 @@ func (n Newcomer) Join(ctx context.Context, config *tls.Config) (Start, error) {
 	switch n.decide(list) {
 	case wait:
 		return Start{}, errors.New("this node joins an existing etcd cluster, and no member answers")
+	case doubt:
+		return Start{}, fmt.Errorf("a peer is founding etcd with %d members, and this kit has %d; if that lasts, reset the etcd nodes and use kits from one `site create`", len(list), len(n.Peers))
 	case found:
 		return Found(n.Peers), ctx.Err()
 	case start:

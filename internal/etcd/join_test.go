@@ -20,13 +20,14 @@ func TestDecide(t *testing.T) {
 		"first founder":            {true, nil, found, ""},
 		"later node, none answers": {false, nil, wait, ""},
 		"cluster is forming":       {true, []Member{forming, member("b", "10.0.0.2", false)}, start, "new"},
+		"peer is replaying":        {true, []Member{member("b", "10.0.0.2", false)}, doubt, ""},
 		"late founder":             {true, []Member{up, member("b", "10.0.0.2", false)}, start, "existing"},
 		"added, then killed":       {false, []Member{up, member("", "10.0.0.2", false)}, start, "existing"},
 		"new node":                 {false, []Member{up}, add, ""},
 		"wiped founder":            {true, []Member{up, member("b", "10.0.0.2", true)}, replace, ""},
 		"moved":                    {true, []Member{up, member("b", "10.0.0.9", false)}, replace, ""},
 	} {
-		n := Newcomer{Self: self, Founder: c.founder}
+		n := Newcomer{Self: self, Peers: []Peer{{"a", "10.0.0.1"}, self}, Founder: c.founder}
 		if got := n.decide(c.list); got != c.want {
 			t.Errorf("%s: got action %d, want %d", name, got, c.want)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/ocitar"
 	"github.com/kubeferry/kubeferry/internal/step"
 	"github.com/kubeferry/kubeferry/pkg/archive"
+	"github.com/kubeferry/kubeferry/pkg/internal/config"
 )
 
 // images returns the images of the bundles in use whose components keep accepts.
@@ -51,6 +52,11 @@ func (m *machine) importStep(name string, keep func(component string) bool) step
 		return changes
 	}
 	return step.Step{Name: name, Phase: "images", Check: check, Apply: func(ctx context.Context) error {
+		if !m.active(ctx, config.Containerd) { // The host may still be booting.
+			if err := m.run.Until(ctx, m.containerdUp()); err != nil || len(check(ctx)) == 0 {
+				return err
+			}
+		}
 		err := containerd.Import(ctx, platform, lacking, func(_ context.Context, b ocitar.Blob) (io.ReadCloser, error) { return blobs.Open(b.Digest, b.Size) })
 		if err != nil {
 			return err

@@ -30,6 +30,15 @@ func (m *machine) clusterUp() step.Wait {
 	}}
 }
 
+func (m *machine) containerdUp() step.Wait {
+	return m.watching(step.Wait{For: "containerd", Probe: func(ctx context.Context) error {
+		if !m.active(ctx, config.Containerd) {
+			return errors.New("it is not running; `systemctl start containerd` starts it")
+		}
+		return nil
+	}}, config.Containerd)
+}
+
 func (m *machine) subnet() step.Wait {
 	return m.watching(step.Wait{For: "this node's share of the pod network", Explain: m.explainPods, Probe: func(context.Context) error {
 		if !host.Exists("/run/flannel/subnet.env") {
