@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubeferry/kubeferry/internal/cli"
-	"github.com/kubeferry/kubeferry/internal/preflight"
+	"github.com/kubeferry/kubeferry/internal/node/preflight"
 	"github.com/kubeferry/kubeferry/pkg/node"
 )
 

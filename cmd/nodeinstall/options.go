@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/kubeferry/kubeferry/internal/cli"
-	"github.com/kubeferry/kubeferry/internal/preflight"
+	"github.com/kubeferry/kubeferry/internal/node/preflight"
 	"github.com/kubeferry/kubeferry/internal/strictyaml"
 	"github.com/kubeferry/kubeferry/pkg/node"
 )

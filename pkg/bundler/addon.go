@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubeferry/kubeferry/internal/bundler/helmchart"
+	"github.com/kubeferry/kubeferry/internal/bundler/objects"
 	"github.com/kubeferry/kubeferry/internal/catalog"
-	"github.com/kubeferry/kubeferry/internal/helmchart"
 	"github.com/kubeferry/kubeferry/internal/imageref"
-	"github.com/kubeferry/kubeferry/internal/objects"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/lock"
 	"github.com/kubeferry/kubeferry/pkg/spec"

@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"github.com/kubeferry/kubeferry/internal/blob"
+	"github.com/kubeferry/kubeferry/internal/bundler/helmchart"
+	"github.com/kubeferry/kubeferry/internal/bundler/objects"
 	"github.com/kubeferry/kubeferry/internal/fetch"
-	"github.com/kubeferry/kubeferry/internal/helmchart"
-	"github.com/kubeferry/kubeferry/internal/objects"
 	"github.com/kubeferry/kubeferry/pkg/lock"
 	"github.com/kubeferry/kubeferry/pkg/spec"
 )

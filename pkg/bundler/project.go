@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/kubeferry/kubeferry/internal/atomicfile"
-	"github.com/kubeferry/kubeferry/internal/cache"
+	"github.com/kubeferry/kubeferry/internal/bundler/cache"
 	"github.com/kubeferry/kubeferry/internal/catalog"
 	"github.com/kubeferry/kubeferry/internal/fetch"
 	"github.com/kubeferry/kubeferry/internal/ui"

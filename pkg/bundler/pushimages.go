@@ -11,10 +11,10 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/kubeferry/kubeferry/internal/bundler/upload"
 	"github.com/kubeferry/kubeferry/internal/fetch"
 	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/internal/ui"
-	"github.com/kubeferry/kubeferry/internal/upload"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 )
 

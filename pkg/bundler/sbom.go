@@ -11,7 +11,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kubeferry/kubeferry/internal/blob"
-	"github.com/kubeferry/kubeferry/internal/spdx"
+	"github.com/kubeferry/kubeferry/internal/bundler/spdx"
 	"github.com/kubeferry/kubeferry/internal/version"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/spec"

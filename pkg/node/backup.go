@@ -17,8 +17,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/kubeferry/kubeferry/internal/atomicfile"
-	"github.com/kubeferry/kubeferry/internal/backup"
-	"github.com/kubeferry/kubeferry/internal/etcd"
+	"github.com/kubeferry/kubeferry/internal/node/backup"
+	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/seal"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/kit"

@@ -5,9 +5,9 @@ import (
 	"crypto/tls"
 	"time"
 
-	"github.com/kubeferry/kubeferry/internal/etcd"
-	"github.com/kubeferry/kubeferry/internal/kube"
-	"github.com/kubeferry/kubeferry/internal/peer"
+	"github.com/kubeferry/kubeferry/internal/node/etcd"
+	"github.com/kubeferry/kubeferry/internal/node/kube"
+	"github.com/kubeferry/kubeferry/internal/node/peer"
 	"github.com/kubeferry/kubeferry/internal/pki"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"

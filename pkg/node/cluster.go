@@ -9,9 +9,9 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kubeferry/kubeferry/internal/fetch"
-	"github.com/kubeferry/kubeferry/internal/kube"
+	"github.com/kubeferry/kubeferry/internal/node/kube"
+	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/internal/parallel"
-	"github.com/kubeferry/kubeferry/internal/step"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"

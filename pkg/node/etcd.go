@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/atomicfile"
-	"github.com/kubeferry/kubeferry/internal/etcd"
 	"github.com/kubeferry/kubeferry/internal/host"
-	"github.com/kubeferry/kubeferry/internal/step"
+	"github.com/kubeferry/kubeferry/internal/node/etcd"
+	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/internal/kit"

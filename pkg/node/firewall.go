@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/kubeferry/kubeferry/internal/firewall"
-	"github.com/kubeferry/kubeferry/internal/step"
+	"github.com/kubeferry/kubeferry/internal/node/firewall"
+	"github.com/kubeferry/kubeferry/internal/node/step"
 )
 
 const firewalld = "firewalld.service"

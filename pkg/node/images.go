@@ -8,9 +8,9 @@ import (
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/kubeferry/kubeferry/internal/containerd"
+	"github.com/kubeferry/kubeferry/internal/node/containerd"
+	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/internal/ocitar"
-	"github.com/kubeferry/kubeferry/internal/step"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 )

@@ -12,8 +12,8 @@ import (
 	"github.com/opencontainers/go-digest"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubeferry/kubeferry/internal/backup"
-	"github.com/kubeferry/kubeferry/internal/ledger"
+	"github.com/kubeferry/kubeferry/internal/node/backup"
+	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/internal/pki"
 	"github.com/kubeferry/kubeferry/internal/seal"
 	"github.com/kubeferry/kubeferry/pkg/cluster"

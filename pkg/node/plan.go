@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/kubeferry/kubeferry/internal/host"
-	"github.com/kubeferry/kubeferry/internal/kube"
-	"github.com/kubeferry/kubeferry/internal/ledger"
-	"github.com/kubeferry/kubeferry/internal/step"
+	"github.com/kubeferry/kubeferry/internal/node/kube"
+	"github.com/kubeferry/kubeferry/internal/node/ledger"
+	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 )

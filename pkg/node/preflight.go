@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/host"
-	"github.com/kubeferry/kubeferry/internal/ledger"
-	"github.com/kubeferry/kubeferry/internal/preflight"
+	"github.com/kubeferry/kubeferry/internal/node/ledger"
+	"github.com/kubeferry/kubeferry/internal/node/preflight"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/internal/kit"

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubeferry/kubeferry/internal/firewall"
 	"github.com/kubeferry/kubeferry/internal/host"
-	"github.com/kubeferry/kubeferry/internal/step"
+	"github.com/kubeferry/kubeferry/internal/node/firewall"
+	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 )

@@ -12,10 +12,10 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/kubeferry/kubeferry/internal/atomicfile"
-	"github.com/kubeferry/kubeferry/internal/backup"
-	"github.com/kubeferry/kubeferry/internal/etcd"
+	"github.com/kubeferry/kubeferry/internal/node/backup"
+	"github.com/kubeferry/kubeferry/internal/node/etcd"
+	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/internal/seal"
-	"github.com/kubeferry/kubeferry/internal/step"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/internal/kit"

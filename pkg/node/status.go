@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/kubeferry/kubeferry/internal/step"
+	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/filetar"
 	"github.com/kubeferry/kubeferry/internal/host"
-	"github.com/kubeferry/kubeferry/internal/redact"
-	"github.com/kubeferry/kubeferry/internal/systemd"
+	"github.com/kubeferry/kubeferry/internal/node/redact"
+	"github.com/kubeferry/kubeferry/internal/node/systemd"
 	"github.com/kubeferry/kubeferry/internal/version"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubeferry/kubeferry/internal/ledger"
-	"github.com/kubeferry/kubeferry/internal/step"
-	"github.com/kubeferry/kubeferry/internal/systemd"
+	"github.com/kubeferry/kubeferry/internal/node/ledger"
+	"github.com/kubeferry/kubeferry/internal/node/step"
+	"github.com/kubeferry/kubeferry/internal/node/systemd"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 )
 

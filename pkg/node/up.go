@@ -7,7 +7,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/kubeferry/kubeferry/internal/preflight"
+	"github.com/kubeferry/kubeferry/internal/node/preflight"
 	"github.com/kubeferry/kubeferry/internal/rollout"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 )

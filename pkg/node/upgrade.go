@@ -10,9 +10,9 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/kubeferry/kubeferry/internal/preflight"
+	"github.com/kubeferry/kubeferry/internal/node/preflight"
+	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/internal/rollout"
-	"github.com/kubeferry/kubeferry/internal/step"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 )

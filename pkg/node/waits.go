@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/host"
-	"github.com/kubeferry/kubeferry/internal/kube"
-	"github.com/kubeferry/kubeferry/internal/step"
+	"github.com/kubeferry/kubeferry/internal/node/kube"
+	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 )

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubeferry/kubeferry/internal/inventory"
+	"github.com/kubeferry/kubeferry/internal/site/inventory"
 	"github.com/kubeferry/kubeferry/internal/strictyaml"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 )

@@ -22,8 +22,8 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/kubeferry/kubeferry/internal/bundler/upload"
 	"github.com/kubeferry/kubeferry/internal/fetch"
-	"github.com/kubeferry/kubeferry/internal/upload"
 	"github.com/kubeferry/kubeferry/test/lab"
 )
 

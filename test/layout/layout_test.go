@@ -45,7 +45,7 @@ func TestImportsRunDownwards(t *testing.T) {
 // bundle also builds for macOS and Windows, which the node's machinery does not.
 func TestTheBundlerLeavesTheHostAlone(t *testing.T) {
 	for _, path := range list(t, "-deps", "./cmd/bundle") {
-		if slices.Contains([]string{module + "internal/host", module + "internal/ledger"}, path) {
+		if slices.Contains([]string{module + "internal/host", module + "internal/node/ledger"}, path) {
 			t.Errorf("bundle links %s", path)
 		}
 	}

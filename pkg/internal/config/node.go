@@ -13,10 +13,10 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	k8syaml "k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/kubeferry/kubeferry/internal/balancer"
-	"github.com/kubeferry/kubeferry/internal/containerd"
-	"github.com/kubeferry/kubeferry/internal/firewall"
-	"github.com/kubeferry/kubeferry/internal/ledger"
+	"github.com/kubeferry/kubeferry/internal/node/balancer"
+	"github.com/kubeferry/kubeferry/internal/node/containerd"
+	"github.com/kubeferry/kubeferry/internal/node/firewall"
+	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 )
 

@@ -3,9 +3,9 @@ package config
 import (
 	"slices"
 
-	"github.com/kubeferry/kubeferry/internal/etcd"
-	"github.com/kubeferry/kubeferry/internal/ledger"
-	"github.com/kubeferry/kubeferry/internal/systemd"
+	"github.com/kubeferry/kubeferry/internal/node/etcd"
+	"github.com/kubeferry/kubeferry/internal/node/ledger"
+	"github.com/kubeferry/kubeferry/internal/node/systemd"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 )
 

@@ -19,8 +19,8 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/atomicfile"
 	"github.com/kubeferry/kubeferry/internal/blob"
+	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/internal/parallel"
-	"github.com/kubeferry/kubeferry/internal/step"
 )
 
 // File is what a path should hold: Data, a symbolic Link, or the large content

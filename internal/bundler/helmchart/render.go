@@ -19,7 +19,7 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
 
-	"github.com/kubeferry/kubeferry/internal/objects"
+	"github.com/kubeferry/kubeferry/internal/bundler/objects"
 )
 
 // MaxSize limits a packed chart and a chart repository's index. Helm limits an

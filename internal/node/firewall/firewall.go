@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/kubeferry/kubeferry/internal/host"
-	"github.com/kubeferry/kubeferry/internal/ledger"
+	"github.com/kubeferry/kubeferry/internal/node/ledger"
 )
 
 // Opening is what a node must let in.

@@ -9,7 +9,7 @@ import (
 	release "helm.sh/helm/v4/pkg/release/v1"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 
-	"github.com/kubeferry/kubeferry/internal/objects"
+	"github.com/kubeferry/kubeferry/internal/bundler/objects"
 )
 
 type phase int
