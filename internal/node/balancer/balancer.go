@@ -60,10 +60,10 @@ func Serve(ctx context.Context, opts Options, out *ui.Printer) error {
 	}
 	var listener net.Listener
 	for {
-		ready, _, changed := b.pick(nil)
+		choice, _, changed := b.pick(nil)
 		_, notHolding := os.Stat(opts.HoldFile)
 		var err error
-		switch open := ctx.Err() == nil && (ready != "" || notHolding == nil); {
+		switch open := ctx.Err() == nil && (choice != "" || notHolding == nil); {
 		case open && listener == nil:
 			if listener, err = net.Listen("tcp", opts.Address); err != nil {
 				return err
@@ -128,25 +128,34 @@ func (b *balancer) load(ctx context.Context, file string) error {
 	return nil
 }
 
-// pick returns a ready backend and a context that ends when it dies, and a
+// pick returns one of the readiest backends and a context that ends when it dies, and a
 // channel that closes when the choice changes.
 func (b *balancer) pick(except []string) (string, context.Context, <-chan struct{}) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	var ready []string
-	for address, backend := range b.backends {
-		if backend.ready && !slices.Contains(except, address) {
-			ready = append(ready, address)
-		}
+	candidates := b.with(ready, except)
+	if len(candidates) == 0 {
+		candidates = b.with(unknown, except)
 	}
-	if len(ready) == 0 {
+	if len(candidates) == 0 {
 		return "", nil, b.changed
 	}
 	choice := b.config.Prefer
-	if !slices.Contains(ready, choice) {
-		choice = ready[rand.IntN(len(ready))]
+	if !slices.Contains(candidates, choice) {
+		choice = candidates[rand.IntN(len(candidates))]
 	}
 	return choice, b.backends[choice].alive, b.changed
+}
+
+// with lists the backends of one readiness. The caller holds the mutex.
+func (b *balancer) with(r readiness, except []string) []string {
+	var addresses []string
+	for address, backend := range b.backends {
+		if backend.readiness == r && !slices.Contains(except, address) {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
 }
 
 func (b *balancer) serve(ctx context.Context, client net.Conn) {

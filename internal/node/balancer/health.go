@@ -18,9 +18,9 @@ const (
 )
 
 type backend struct {
-	ready bool
-	alive context.Context
-	stop  context.CancelFunc
+	readiness readiness
+	alive     context.Context
+	stop      context.CancelFunc
 }
 
 func (b *balancer) watch(ctx context.Context, address string) *backend {
@@ -50,16 +50,19 @@ func (b *balancer) watch(ctx context.Context, address string) *backend {
 // follow checks a server for as long as it answers at all. One that answers
 // "not ready" keeps its connections, as it may be finishing their requests.
 func (b *balancer) follow(ctx context.Context, client *http.Client, address string, state *backend) {
+	var answers history
 	for {
 		status, err := readyz(ctx, client, address)
-		// With anonymous requests switched off, a refusal is the only sign of life.
-		ready := status == http.StatusOK || status == http.StatusUnauthorized || status == http.StatusForbidden
+		current := notReady
+		if err == nil {
+			current = answers.record(status, time.Now())
+		}
 		b.mu.Lock()
-		if ready != state.ready {
-			state.ready = ready
+		if current != state.readiness {
+			state.readiness = current
 			close(b.changed)
 			b.changed = make(chan struct{})
-			b.out.Linef("%s ready=%t status=%d error=%v", address, ready, status, err)
+			b.out.Linef("%s ready=%s status=%d error=%v", address, current, status, err)
 		}
 		b.mu.Unlock()
 		if err != nil || !pause(ctx, interval) {
