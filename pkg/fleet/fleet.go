@@ -1,11 +1,13 @@
 // Package fleet runs the node commands on all of a site's nodes, over the
 // system's ssh, so that users' configuration, agents and host key checks apply.
+//
+// A command that changes a node runs there as a job, detached from SSH, so a
+// lost connection never interrupts it. The desk claims the node, copies to it,
+// starts the job and attaches to its log, as often as it takes.
 package fleet
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -13,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kubeferry/kubeferry/internal/fetch"
 	"github.com/kubeferry/kubeferry/internal/ui"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -21,9 +24,6 @@ import (
 
 // DefaultParallel is how many nodes are copied to at once when Options do not say.
 const DefaultParallel = 10
-
-// grace lets the nodes of a stopped upgrade notice that by themselves.
-const grace = 15 * time.Second
 
 // Options say which nodes to reach, and how.
 type Options struct {
@@ -45,6 +45,10 @@ type Options struct {
 	Waive    []string
 	Network  archive.Network
 	Progress io.Writer
+	// NewCluster makes Up pass --new-cluster to the nodes.
+	NewCluster bool
+	// Kits makes Upgrade send each node its kit too, as Up always does.
+	Kits bool
 }
 
 // Outcome is what happened on one node. It succeeded if Error is empty.
@@ -57,63 +61,39 @@ type Outcome struct {
 }
 
 // Up sends each node the installer, its kit and the blobs that it lacks, and installs it.
+// One node's failure does not affect the others. When ctx ends, the nodes are interrupted.
 func Up(ctx context.Context, source string, opts Options) ([]Outcome, error) {
-	return deliver(ctx, "up", source, opts)
+	op := operation{name: opUp, flags: opts.installFlags(), kits: true, newCluster: opts.NewCluster, stop: interrupt}
+	return deliver(ctx, op, source, opts)
 }
 
-// Upgrade is Up for `nodeinstall upgrade`. It stops soon after any node fails.
+// Upgrade is Up for `nodeinstall upgrade`, but starts no node until all have their files. When a node fails or ctx
+// ends, the others finish the task in hand and stop, and Upgrade waits for that.
 func Upgrade(ctx context.Context, source string, opts Options) ([]Outcome, error) {
-	return deliver(ctx, "upgrade", source, opts)
+	op := operation{
+		name: opUpgrade, flags: opts.installFlags(), kits: opts.Kits,
+		stop: finishTask, together: true, allOrNone: true,
+	}
+	return deliver(ctx, op, source, opts)
+}
+
+// AbortUpgrade runs `nodeinstall upgrade --abort` on all nodes at once. An upgrade that fleet left running on a node
+// is stopped first, after its task in hand. A node that cannot be reached does not hold the others back.
+func AbortUpgrade(ctx context.Context, opts Options) ([]Outcome, error) {
+	c, err := opts.cluster()
+	if err != nil {
+		return nil, err
+	}
+	op := operation{
+		name: opAbort, flags: opts.timeoutFlag(),
+		stop: finishTask, replaces: []operationName{opUpgrade}, together: true,
+	}
+	return op.runOn(ctx, c, opts)
 }
 
 // Status runs `nodeinstall status` on each node.
 func Status(ctx context.Context, opts Options) ([]Outcome, error) {
-	return each(ctx, opts, func(ctx context.Context, r *remote) (string, error) {
-		out, err := r.command(ctx, installed+" status --json")
-		return summarize(out), err
-	})
-}
-
-// Reset runs `nodeinstall reset` on each node that has it.
-func Reset(ctx context.Context, opts Options) ([]Outcome, error) {
-	return each(ctx, opts, func(ctx context.Context, r *remote) (string, error) {
-		return r.command(ctx, "sh -c 'if [ -x "+installed+" ]; then exec "+installed+" reset --yes; else echo not installed; fi'")
-	})
-}
-
-func deliver(ctx context.Context, verb, source string, opts Options) ([]Outcome, error) {
-	b, err := archive.Open(ctx, source, opts.Network)
-	if err != nil {
-		return nil, err
-	}
-	c, err := site.Cluster(site.Options{Dir: opts.Site, Passphrase: opts.Passphrase})
-	if err != nil {
-		return nil, err
-	}
-	if len(c.Trust.Keys) > 0 { // The nodes check too, but only with the installer that this bundle brings.
-		if err := b.CheckSignature(c.Trust.Keys...); err != nil {
-			return nil, fmt.Errorf("trust.keys refuses %s: %w", source, err)
-		}
-	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	slots := make(chan struct{}, max(1, cmp.Or(opts.Parallel, DefaultParallel)))
-	return each(ctx, opts, func(ctx context.Context, r *remote) (summary string, err error) {
-		slots <- struct{}{}
-		command, err := r.send(ctx, b, verb)
-		<-slots
-		if err == nil {
-			summary, err = r.command(ctx, command)
-		}
-		if err != nil && verb == "upgrade" {
-			time.AfterFunc(grace, func() { stop(errors.New("stopped, as " + r.node.Name + " failed")) })
-		}
-		return strings.TrimPrefix(summary, r.node.Name+": "), err
-	})
-}
-
-func each(ctx context.Context, opts Options, do func(context.Context, *remote) (string, error)) ([]Outcome, error) {
-	c, err := site.Cluster(site.Options{Dir: opts.Site, Passphrase: opts.Passphrase})
+	c, err := opts.cluster()
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +101,72 @@ func each(ctx context.Context, opts Options, do func(context.Context, *remote) (
 	if err != nil {
 		return nil, err
 	}
+	return each(ctx, nodes, opts, status), nil
+}
+
+// Reset runs `nodeinstall reset` on each node that has it, after interrupting any command that fleet left there.
+func Reset(ctx context.Context, opts Options) ([]Outcome, error) {
+	c, err := opts.cluster()
+	if err != nil {
+		return nil, err
+	}
+	op := operation{
+		name: opReset, flags: []string{"--yes"},
+		stop: interrupt, replaces: []operationName{opUp, opUpgrade, opAbort},
+	}
+	return op.runOn(ctx, c, opts)
+}
+
+func (o Options) cluster() (*cluster.Cluster, error) {
+	return site.Cluster(site.Options{Dir: o.Site, Passphrase: o.Passphrase})
+}
+
+func (o Options) timeoutFlag() []string {
+	if o.Timeout <= 0 {
+		return nil
+	}
+	return []string{"--timeout", o.Timeout.String()}
+}
+
+func (o Options) installFlags() []string {
+	flags := o.timeoutFlag()
+	for _, name := range o.Waive {
+		flags = append(flags, "--waive", name)
+	}
+	return flags
+}
+
+// deliver runs an operation with the bundle at source, if the site trusts it.
+func deliver(ctx context.Context, op operation, source string, opts Options) ([]Outcome, error) {
+	b, err := archive.Open(ctx, source, opts.Network)
+	if err != nil {
+		return nil, err
+	}
+	c, err := opts.cluster()
+	if err != nil {
+		return nil, err
+	}
+	if len(c.Trust.Keys) > 0 { // The nodes check too, but only with the installer that this bundle brings.
+		if err := b.CheckSignature(c.Trust.Keys...); err != nil {
+			return nil, fmt.Errorf("trust.keys refuses %s: %w", redact(source), err)
+		}
+	}
+	op.bundle = b
+	return op.runOn(ctx, c, opts)
+}
+
+func redact(source string) string {
+	if strings.Contains(source, "://") {
+		return fetch.Redact(source)
+	}
+	return source
+}
+
+// nodeFunc does a command's work on one node, and returns a summary.
+type nodeFunc func(context.Context, *remote) (string, error)
+
+// each calls do for all nodes at once.
+func each(ctx context.Context, nodes []cluster.Node, opts Options, do nodeFunc) []Outcome {
 	var names []string
 	for _, n := range nodes {
 		names = append(names, n.Name)
@@ -130,20 +176,25 @@ func each(ctx context.Context, opts Options, do func(context.Context, *remote) (
 	outcomes := make([]Outcome, len(nodes))
 	var running sync.WaitGroup
 	for i, n := range nodes {
-		running.Go(func() {
-			start, r := time.Now(), &remote{opts: opts, node: n, say: func(text string) { lines.Set(i, text) }}
-			summary, err := do(ctx, r)
-			outcomes[i] = Outcome{Node: n.Name, Summary: strings.TrimSpace(summary), Sent: r.sent, Seconds: time.Since(start).Seconds()}
-			if err != nil {
-				outcomes[i].Error = cmp.Or(context.Cause(ctx), err).Error()
-				r.say("failed")
-			} else {
-				r.say("done")
-			}
-		})
+		r := &remote{opts: opts, node: n, say: func(text string) { lines.Set(i, text) }}
+		running.Go(func() { outcomes[i] = outcome(ctx, r, do) })
 	}
 	running.Wait()
-	return outcomes, nil
+	return outcomes
+}
+
+func outcome(ctx context.Context, r *remote, do nodeFunc) Outcome {
+	start := time.Now()
+	summary, err := do(ctx, r)
+	o := Outcome{Node: r.node.Name, Summary: strings.TrimSpace(summary), Sent: r.sent}
+	o.Seconds = time.Since(start).Seconds()
+	if err != nil {
+		o.Error = err.Error()
+		r.say("failed")
+		return o
+	}
+	r.say("done")
+	return o
 }
 
 func choose(c *cluster.Cluster, names []string) ([]cluster.Node, error) {

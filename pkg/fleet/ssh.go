@@ -1,12 +1,12 @@
 package fleet
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -14,12 +14,31 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/kubeferry/kubeferry/internal/host"
+	"github.com/kubeferry/kubeferry/internal/ui"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 )
 
 // asRoot runs its argument as a script, through sudo unless it is root already.
 const asRoot = `if [ "$(id -u)" = 0 ]; then exec sh -c "$0"; else exec sudo -n sh -c "$0"; fi`
+
+// timing is how patient fleet is with a connection.
+type timing struct {
+	// A claim is renewed at every heartbeat, and a node drops one that is silent.
+	heartbeat, silence time.Duration
+	// A lost connection is tried again at every retry, until reconnect has passed: less, after an interrupt.
+	retry, reconnect, reconnectInterrupted time.Duration
+	// hangUp is how long a script has to end once its input is closed.
+	hangUp time.Duration
+}
+
+var limits = timing{
+	heartbeat:            10 * time.Second,
+	silence:              time.Minute,
+	retry:                2 * time.Second,
+	reconnect:            10 * time.Minute,
+	reconnectInterrupted: 20 * time.Second,
+	hangUp:               30 * time.Second,
+}
 
 // remote is one node at the far end of ssh.
 type remote struct {
@@ -48,48 +67,111 @@ func (r *remote) sshArgs(script string) []string {
 	return append(args, "-T", "--", destination, shellquote.Join("sh", "-c", asRoot, script))
 }
 
-// run runs a script as root, shows what it says on the way, and returns its output.
-func (r *remote) run(ctx context.Context, script string, stdin io.Reader) (string, error) {
-	var out bytes.Buffer
-	said := &progress{say: r.say}
+func (r *remote) ssh(ctx context.Context, script string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "ssh", r.sshArgs(script)...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdin, &out, said, 5*time.Second
+	cmd.WaitDelay = 5 * time.Second
+	return cmd
+}
+
+// run runs a one-line script as root, and returns its output.
+func (r *remote) run(ctx context.Context, script string, stdin io.Reader) (string, error) {
+	var stdout, stderr bytes.Buffer
+	cmd := r.ssh(ctx, script)
+	cmd.Stdin = stdin
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	err := cmd.Run()
-	if _, exited := errors.AsType[*exec.ExitError](err); exited {
-		text := said.all.String()
-		if i := strings.LastIndex("\n"+text, "\nnodeinstall: "); i >= 0 && !strings.Contains(text[i:], "preflight") {
-			text = text[i:]
-		}
-		err = fmt.Errorf("%s (%w)", host.Tail(text, 30), err)
-	}
-	return out.String(), err
+	return stdout.String(), explain(err, stderr.String())
 }
 
-// command runs a node command, which is interrupted if the connection ends.
-func (r *remote) command(ctx context.Context, command string) (string, error) {
-	held, holder, err := os.Pipe()
+// explain adds to a process's exit status what it said about its failure.
+func explain(err error, stderr string) error {
+	_, exited := errors.AsType[*exec.ExitError](err)
+	if !exited {
+		return err
+	}
+	return fmt.Errorf("%s (%w)", diagnosis(stderr), err)
+}
+
+// diagnosis picks nodeinstall's error out of a log. Preflight's findings come before that error, so they are kept.
+func diagnosis(log string) string {
+	i := strings.LastIndex("\n"+log, "\nnodeinstall: ")
+	if i >= 0 && !strings.Contains(log[i:], "preflight") {
+		log = log[i:]
+	}
+	return ui.Tail(log, 30)
+}
+
+// session is a script that is running as root on a node, with its input and output open.
+type session struct {
+	stdin  io.WriteCloser
+	stdout *bufio.Reader
+	kill   context.CancelFunc
+	// ended is closed when ssh has exited, and err is set.
+	ended chan struct{}
+	err   error
+}
+
+// open starts a script of any length. It travels on standard input, so the user's login shell, which may not be a
+// POSIX one, never parses it. The braces keep a script that was cut short from running at all.
+func (r *remote) open(ctx context.Context, script string) (*session, error) {
+	script = "{\n" + script + "\n}"
+	ctx, kill := context.WithCancel(ctx)
+	cmd := r.ssh(ctx, fmt.Sprintf(`eval "$(dd bs=1 count=%d 2>/dev/null)"`, len(script)))
+	reader, writer := io.Pipe()
+	var stderr bytes.Buffer
+	cmd.Stdout = writer
+	cmd.Stderr = &stderr
+	stdin, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
 	if err != nil {
-		return "", err
+		kill()
+		return nil, err
 	}
-	defer held.Close()
-	defer holder.Close()
-	return r.run(ctx, `exec 3<&0; `+command+` & pid=$!; (read -r _ <&3; kill $pid) >/dev/null 2>&1 & watcher=$!; wait $pid; code=$?; kill $watcher 2>/dev/null; exit $code`, held)
+	s := &session{stdin: stdin, stdout: bufio.NewReader(reader), kill: kill, ended: make(chan struct{})}
+	go func() {
+		err := cmd.Wait()
+		s.err = explain(err, stderr.String())
+		close(s.ended)
+		_ = writer.Close()
+	}()
+	s.write(script)
+	return s, nil
 }
 
-// progress passes on each whole line that is written to it.
-type progress struct {
-	say   func(string)
-	all   bytes.Buffer
-	shown int
+// write sends text to the script. It fails only if ssh has exited, which close reports.
+func (s *session) write(text string) {
+	_, _ = io.WriteString(s.stdin, text)
 }
 
-func (p *progress) Write(data []byte) (int, error) {
-	p.all.Write(data)
-	for line := range bytes.Lines(p.all.Bytes()[p.shown:]) {
-		if bytes.HasSuffix(line, []byte("\n")) {
-			p.shown += len(line)
-			p.say(strings.TrimRight(string(line), "\r\n"))
+// lines yields each whole line of output. Half a line before a lost connection is dropped.
+func (s *session) lines(yield func(string) bool) {
+	for {
+		line, err := s.stdout.ReadString('\n')
+		if err != nil || !yield(strings.TrimRight(line, "\r\n")) {
+			return
 		}
 	}
-	return len(data), nil
+}
+
+func (s *session) hasEnded() bool {
+	select {
+	case <-s.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// close ends the script's input, waits for it to exit, and returns how ssh ended.
+func (s *session) close() error {
+	defer s.kill()
+	timer := time.AfterFunc(limits.hangUp, s.kill)
+	defer timer.Stop()
+	_ = s.stdin.Close()
+	_, _ = io.Copy(io.Discard, s.stdout)
+	<-s.ended
+	return s.err
 }
