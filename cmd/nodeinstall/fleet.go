@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -17,8 +18,8 @@ import (
 func fleetCommand() *cobra.Command {
 	reset := cli.Destructive(&cobra.Command{Use: "reset", Short: "Reset every node", Example: "  nodeinstall fleet reset --site site --yes", Args: cli.Args()})
 	return group("fleet", "Run the node commands on all nodes over SSH",
-		fleetRun(&cobra.Command{Use: "up SOURCE", Short: "Install every node", Example: "  nodeinstall fleet up k8s.tar --site site --user admin", Args: cli.Args("SOURCE")}, fleet.Up),
-		fleetRun(&cobra.Command{Use: "upgrade SOURCE", Short: "Upgrade every node", Example: "  nodeinstall fleet upgrade k8s-new.tar --site site", Args: cli.Args("SOURCE")}, fleet.Upgrade),
+		fleetUpCommand(),
+		fleetUpgradeCommand(),
 		fleetRun(&cobra.Command{Use: "status", Short: "Show every node's status", Example: "  nodeinstall fleet status --site site", Args: cli.Args()},
 			func(ctx context.Context, _ string, opts fleet.Options) ([]fleet.Outcome, error) {
 				return fleet.Status(ctx, opts)
@@ -29,6 +30,50 @@ func fleetCommand() *cobra.Command {
 			}
 			return fleet.Reset(ctx, opts)
 		}))
+}
+
+func fleetUpCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "up SOURCE",
+		Short:   "Install every node",
+		Example: "  nodeinstall fleet up k8s.tar --site site --user admin",
+		Args:    cli.Args("SOURCE"),
+	}
+	newCluster := cmd.Flags().Bool("new-cluster", false,
+		"start a new, empty cluster even if a member of the old one does not answer")
+	return fleetRun(cmd, func(ctx context.Context, source string, opts fleet.Options) ([]fleet.Outcome, error) {
+		opts.NewCluster = *newCluster
+		return fleet.Up(ctx, source, opts)
+	})
+}
+
+func fleetUpgradeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "upgrade SOURCE",
+		Short: "Upgrade every node",
+		Long: `Copy the bundle to every node, and then upgrade them in turn. The nodes go on
+if a connection is lost; run the command again to follow them. After a failure
+or Ctrl-C, each node finishes the task in hand and stops.`,
+		Example: "  nodeinstall fleet upgrade k8s-new.tar --site site\n  nodeinstall fleet upgrade --abort --site site",
+	}
+	kits := cmd.Flags().Bool("kits", false, "also send each node its kit, to correct a stopped upgrade")
+	abort := cmd.Flags().Bool("abort", false, "abandon a stopped upgrade; takes no SOURCE")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if !*abort {
+			return cli.Args("SOURCE")(cmd, args)
+		}
+		if len(args) > 0 || *kits || cmd.Flags().Changed("waive") {
+			return errors.New("--abort takes no SOURCE, --kits or --waive; leave them out to abandon the upgrade")
+		}
+		return nil
+	}
+	return fleetRun(cmd, func(ctx context.Context, source string, opts fleet.Options) ([]fleet.Outcome, error) {
+		if *abort {
+			return fleet.AbortUpgrade(ctx, opts)
+		}
+		opts.Kits = *kits
+		return fleet.Upgrade(ctx, source, opts)
+	})
 }
 
 func fleetRun(cmd *cobra.Command, run func(context.Context, string, fleet.Options) ([]fleet.Outcome, error)) *cobra.Command {
@@ -55,7 +100,8 @@ func fleetRun(cmd *cobra.Command, run func(context.Context, string, fleet.Option
 			return err
 		}
 		failed := slices.ContainsFunc(outcomes, func(o fleet.Outcome) bool { return o.Error != "" })
-		return report(cmd, outcomes, failed, "not every node succeeded; mend the causes above and run the command again", func(w io.Writer) {
+		const advice = "not every node succeeded; fix the causes above and run the command again"
+		return report(cmd, outcomes, failed, advice, func(w io.Writer) {
 			fmt.Fprintln(w, "NODE\tRESULT\tSENT\tTIME\tDETAIL")
 			for _, o := range outcomes {
 				fmt.Fprintf(w, "%s\t%s\t%s\t%.0fs\t%s\n", o.Node, map[bool]string{true: "ok", false: "FAILED"}[o.Error == ""], ui.Size(o.Sent), o.Seconds, o.Summary)
