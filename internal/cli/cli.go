@@ -38,7 +38,7 @@ func Main(root *cobra.Command) int {
 	context.AfterFunc(ctx, stop) // A second interrupt kills at once.
 
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.Version = version.Number
+	root.Version = version.Read([]byte(version.Stamp)) // Using the stamp keeps the linker from dropping it.
 	root.AddCommand(versionCommand())
 	addMan(root)
 	classify(root)

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/kubeferry/kubeferry/internal/pki"
 	"github.com/kubeferry/kubeferry/internal/upstreamtest"
 )
 
@@ -119,7 +120,13 @@ func TestPrivateCA(t *testing.T) {
 	for _, text := range []string{certificate, "\ufeff" + strings.ReplaceAll(certificate, "\n", "\r\n")} {
 		mustPull(t, newClient(t, Options{Mirrors: up.Mirrors(), CAFiles: []string{writeFile(t, t.TempDir(), "ca.pem", text)}}), up)
 	}
-	_, err := New(Options{CAFiles: []string{writeFile(t, t.TempDir(), "ca.pem", "text")}})
+	other, err := pki.NewAuthority("other")
+	if err != nil {
+		t.Fatal(err)
+	}
+	joined := writeFile(t, t.TempDir(), "ca.pem", "\ufeff"+string(other.Cert)+"\ufeff"+certificate)
+	mustPull(t, newClient(t, Options{Mirrors: up.Mirrors(), CAFiles: []string{joined}}), up)
+	_, err = New(Options{CAFiles: []string{writeFile(t, t.TempDir(), "ca.pem", "text")}})
 	wantError(t, err, "no PEM certificate")
 }
 

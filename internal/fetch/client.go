@@ -4,7 +4,6 @@
 package fetch
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -17,6 +16,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/kubeferry/kubeferry/internal/pki"
 )
 
 // Parallel is how many downloads are worth running at once.
@@ -77,7 +78,7 @@ func loadRoots(files []string) (*x509.CertPool, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !roots.AppendCertsFromPEM(bytes.TrimPrefix(data, []byte("\ufeff"))) {
+		if !roots.AppendCertsFromPEM(pki.Clean(data)) {
 			return nil, fmt.Errorf("read CA file %s: it holds no PEM certificate", file)
 		}
 	}

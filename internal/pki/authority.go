@@ -20,6 +20,9 @@ const (
 	authorityLifetime = 10 * 365 * 24 * time.Hour
 )
 
+// ErrExpired is Adopt's reason to refuse a CA that is no longer valid.
+var ErrExpired = errors.New("expired")
+
 // Authority is a CA. Cert holds all that is trusted in its name, and the first
 // of those signs. Key is empty on a node that may not sign.
 type Authority Pair
@@ -57,7 +60,7 @@ func Adopt(cert, key []byte) (Authority, error) {
 	case !parsed.Leaf.IsCA:
 		return Authority{}, fmt.Errorf("the certificate of %q is not a CA's", parsed.Leaf.Subject.CommonName)
 	case time.Now().After(parsed.Leaf.NotAfter):
-		return Authority{}, fmt.Errorf("the CA expired on %s", parsed.Leaf.NotAfter.Format(time.DateOnly))
+		return Authority{}, fmt.Errorf("the CA %w on %s", ErrExpired, parsed.Leaf.NotAfter.Format(time.DateOnly))
 	}
 	key, err = encodeKey(parsed.PrivateKey)
 	return Authority{encodeCert(parsed.Leaf.Raw), key}, err
@@ -70,6 +73,15 @@ func (a Authority) Signer() []byte {
 		return nil
 	}
 	return encodeCert(certs[0].Raw)
+}
+
+// Expires returns when the certificate that signs expires, or the zero time if there is none.
+func (a Authority) Expires() time.Time {
+	certs, err := ParseCerts(a.Cert)
+	if err != nil {
+		return time.Time{}
+	}
+	return certs[0].NotAfter
 }
 
 // Issue makes a certificate with a new key.

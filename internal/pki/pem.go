@@ -2,6 +2,7 @@
 package pki
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -12,6 +13,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -22,12 +24,48 @@ type Pair struct{ Cert, Key []byte }
 
 // Clean returns just the PEM blocks of a file, however an editor saved it.
 func Clean(data []byte) []byte {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	var out []byte
-	for b, rest := pem.Decode(text); b != nil; b, rest = pem.Decode(rest) {
+	for _, b := range blocks(decodeText(data)) {
 		out = append(out, pem.EncodeToMemory(b)...)
 	}
 	return out
+}
+
+// CheckBlocks refuses a file with a damaged PEM block, which Clean would skip.
+func CheckBlocks(data []byte) error {
+	text := decodeText(data)
+	started := bytes.Count(text, []byte("-----BEGIN "))
+	readable := len(blocks(text))
+	if readable < started {
+		return fmt.Errorf("only %d of its %d PEM blocks can be read; look for a lost line or line break", readable, started)
+	}
+	return nil
+}
+
+// WithoutPrivateKeys returns the PEM blocks in data that are not private keys.
+func WithoutPrivateKeys(data []byte) []byte {
+	var out []byte
+	for _, b := range blocks(data) {
+		if !strings.Contains(b.Type, "PRIVATE KEY") {
+			out = append(out, pem.EncodeToMemory(b)...)
+		}
+	}
+	return out
+}
+
+// decodeText returns a file as UTF-8. Files that were joined each bring a byte
+// order mark, which would hide the BEGIN line that follows it.
+func decodeText(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	return bytes.ReplaceAll(text, []byte("\ufeff"), []byte("\n"))
+}
+
+func blocks(text []byte) []*pem.Block {
+	var all []*pem.Block
+	for b, rest := pem.Decode(text); b != nil; b, rest = pem.Decode(rest) {
+		all = append(all, b)
+	}
+	return all
 }
 
 // ParseCerts returns the one or more certificates in data.

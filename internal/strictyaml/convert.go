@@ -48,6 +48,7 @@ func (d *Document) convert(n *yaml.Node, t reflect.Type, field string, depth int
 		}
 		return items
 	case n.Kind == yaml.ScalarNode:
+		d.given[field] = true
 		if value, ok := scalar(n, t); ok {
 			return value
 		}

@@ -16,6 +16,9 @@ func Limit(data []byte, maxSize, maxDepth int) error {
 	if len(data) > maxSize {
 		return tooLarge
 	}
+	if err := checkEncoding(data); err != nil {
+		return err
+	}
 	left := maxSize
 	var fits func(n *yaml.Node, depth int) bool
 	fits = func(n *yaml.Node, depth int) bool {

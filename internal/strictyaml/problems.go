@@ -43,9 +43,22 @@ type Document struct {
 	file     string
 	lines    map[string]int
 	broken   map[string]bool
+	given    map[string]bool
 	problems []Problem
 	budget   int
 }
+
+// NewDocument returns a Document with no lines, for values that come from no file.
+func NewDocument(name string) *Document {
+	return &Document{
+		file: name, budget: MaxValues,
+		lines: map[string]int{}, broken: map[string]bool{}, given: map[string]bool{},
+	}
+}
+
+// Given reports whether the file gives a field a single value, which tells a
+// written zero from an absent field.
+func (d *Document) Given(field string) bool { return d.given[field] }
 
 // Addf records a problem at a field, or at its nearest parent if the field is absent.
 func (d *Document) Addf(field, format string, args ...any) {

@@ -39,7 +39,7 @@ func ReadFile(path string) ([]byte, error) {
 // Decode fills the struct that out points to from a file of the given kind. An
 // error means that nothing could be read; lesser problems are in the Document.
 func Decode(file string, data []byte, kind string, out any) (*Document, error) {
-	d := &Document{file: file, lines: map[string]int{}, broken: map[string]bool{}, budget: MaxValues}
+	d := NewDocument(file)
 	root, err := parse(data)
 	if err != nil {
 		d.Addf("", "%v", err)
@@ -66,6 +66,9 @@ func Decode(file string, data []byte, kind string, out any) (*Document, error) {
 func parse(data []byte) (*yaml.Node, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", MaxSize>>20)
+	}
+	if err := checkEncoding(data); err != nil {
+		return nil, err
 	}
 	var root *yaml.Node
 	for dec := yaml.NewDecoder(bytes.NewReader(data)); ; {

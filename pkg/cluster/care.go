@@ -41,6 +41,16 @@ type Upgrade struct {
 	Batch int `json:"batch,omitempty"`
 }
 
+// validateCounts refuses a written zero, which the defaults would replace in silence.
+func (c *Cluster) validateCounts(doc *strictyaml.Document) {
+	if c.Etcd.Backups.Keep == 0 && doc.Given("etcd.backups.keep") {
+		doc.Addf("etcd.backups.keep", "must be 1 or more; to take no backups, set etcd.backups.schedule to never")
+	}
+	if c.Upgrade.Batch == 0 && doc.Given("upgrade.batch") {
+		doc.Addf("upgrade.batch", "must be 1 or more")
+	}
+}
+
 func (c *Cluster) validateCare(doc *strictyaml.Document) {
 	b := &c.Etcd.Backups
 	b.Dir, b.Keep = path.Clean(cmp.Or(b.Dir, "/var/backups/kubeferry")), cmp.Or(b.Keep, 7)

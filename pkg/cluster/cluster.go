@@ -116,33 +116,51 @@ type Containerd struct {
 	Config Patch `json:"config,omitempty"`
 }
 
-// Load reads and validates a cluster file.
+// Load reads and validates a cluster file that a user wrote. Beyond what Parse
+// refuses, it refuses settings that a node would ignore or fail on.
 func Load(path string) (*Cluster, error) {
 	data, err := strictyaml.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, data)
-}
-
-// Parse validates a cluster file. Its error lists every problem, with lines, under the given name.
-// Key and CA files are read from the name's folder.
-func Parse(name string, data []byte) (*Cluster, error) {
-	var c Cluster
-	doc, err := strictyaml.Decode(name, data, "Cluster", &c)
+	c, doc, err := decode(path, data)
 	if err != nil {
 		return nil, err
 	}
+	c.validateCounts(doc)
+	c.validatePatches(doc)
+	return c.validate(doc, filepath.Dir(path))
+}
+
+// Parse validates a cluster file. Its error lists every problem, with lines, under the given name.
+// Key and CA files are read from the name's folder. Kits and site folders are read
+// with it, so it accepts all that any release has stored in them.
+func Parse(name string, data []byte) (*Cluster, error) {
+	c, doc, err := decode(name, data)
+	if err != nil {
+		return nil, err
+	}
+	return c.validate(doc, filepath.Dir(name))
+}
+
+func decode(name string, data []byte) (*Cluster, *strictyaml.Document, error) {
+	var c Cluster
+	doc, err := strictyaml.Decode(name, data, "Cluster", &c)
+	return &c, doc, err
+}
+
+// validate fills in the defaults, and returns c unless the document has a problem.
+func (c *Cluster) validate(doc *strictyaml.Document, dir string) (*Cluster, error) {
 	c.APIVersion, c.Kind = strictyaml.APIVersion, "Cluster"
 	c.validateNodes(doc)
 	c.validateNetwork(doc)
 	c.validateCare(doc)
 	c.validateSettings(doc)
-	c.validateTrust(doc, filepath.Dir(name))
+	c.validateTrust(doc, dir)
 	if err := doc.Err(); err != nil {
 		return nil, err
 	}
-	return &c, nil
+	return c, nil
 }
 
 // Marshal returns the cluster as YAML that Parse reads back.

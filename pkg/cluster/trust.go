@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/url"
 	"path/filepath"
@@ -75,7 +76,7 @@ func (c *Cluster) validateTrust(doc *strictyaml.Document, dir string) {
 		doc.Addf("certificates.authorities", "the kubernetes CA is also another one, so every node's certificate would open etcd or pass as the API's proxy; use a CA for each")
 	}
 	for i := range c.Trust.Keys {
-		inline(doc, fmt.Sprintf("trust.keys[%d]", i), dir, &c.Trust.Keys[i], func(pem []byte) error {
+		inlinePublic(doc, fmt.Sprintf("trust.keys[%d]", i), dir, &c.Trust.Keys[i], func(pem []byte) error {
 			_, err := signing.ParsePublic(pem)
 			return err
 		})
@@ -92,9 +93,13 @@ func (c *Cluster) validateTrust(doc *strictyaml.Document, dir string) {
 }
 
 func (a *Authority) validate(doc *strictyaml.Document, field, dir string) {
-	if inline(doc, field+".cert", dir, &a.Cert, checkCerts) {
+	if inlinePublic(doc, field+".cert", dir, &a.Cert, checkCerts) {
 		inline(doc, field+".key", dir, &a.Key, func(key []byte) error {
 			_, err := pki.Adopt([]byte(a.Cert), key)
+			if errors.Is(err, pki.ErrExpired) {
+				return fmt.Errorf("%w; name a valid CA here, and if the site folder exists, "+
+					"run `nodeinstall certs rotate-ca --site DIR --cluster FILE`", err)
+			}
 			return err
 		})
 	}
@@ -110,13 +115,23 @@ func (r *Registry) validate(doc *strictyaml.Document, field, dir string) {
 		}
 	}
 	if r.CA != "" {
-		inline(doc, field+".ca", dir, &r.CA, checkCerts)
+		inlinePublic(doc, field+".ca", dir, &r.CA, checkCerts)
 	}
 }
 
 func checkCerts(pem []byte) error {
 	_, err := pki.ParseCerts(pem)
 	return err
+}
+
+// inlinePublic is inline for a certificate or a public key. Such a file often
+// holds its private key too, and the text goes into every node's kit.
+func inlinePublic(doc *strictyaml.Document, field, dir string, value *string, check func([]byte) error) bool {
+	if !inline(doc, field, dir, value, check) {
+		return false
+	}
+	*value = string(pki.WithoutPrivateKeys([]byte(*value)))
+	return true
 }
 
 // inline replaces a file's name with its text, since a kit travels alone.
@@ -130,6 +145,9 @@ func inline(doc *strictyaml.Document, field, dir string, value *string, check fu
 		data, err = strictyaml.ReadFile(*value)
 	case !strings.Contains(*value, "-----BEGIN"):
 		data, err = strictyaml.ReadFile(filepath.Join(dir, *value))
+	}
+	if err == nil {
+		err = pki.CheckBlocks(data)
 	}
 	if err == nil {
 		data = pki.Clean(data)
