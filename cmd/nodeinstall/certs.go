@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubeferry/kubeferry/internal/cli"
-	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/node"
 	"github.com/kubeferry/kubeferry/pkg/site"
 )
@@ -62,45 +61,28 @@ func rotateCommand() *cobra.Command {
 		Use:   "rotate-ca",
 		Short: "Replace the CAs, in three stages, while the cluster serves",
 		Long: `Replace the CAs in three stages: trust both, reissue, drop the old. For each
-stage, run it once with --site, then on every node with --kit.`,
-		Example: "  nodeinstall certs rotate-ca --site site\n  sudo nodeinstall certs rotate-ca --kit site/kits",
+stage, run it once with --site, then on every node with --kit. With --stage, a
+rerun repeats that stage and never moves on. If a CA has expired, --site
+replaces all CAs in one step.`,
+		Example: "  nodeinstall certs rotate-ca --site site --stage 1\n  sudo nodeinstall certs rotate-ca --kit site/kits",
 		Args:    cli.Args(),
 	}
 	dir := cmd.Flags().String("site", "", "move this site `folder` to the next stage, and rewrite its kits")
+	stage := cmd.Flags().Int("stage", 0, "with --site, write stage `N` (1 to 3): the current one again, or the next")
 	file := cmd.Flags().String("cluster", "", "with --site, a cluster `file` that names the site's own new CAs")
-	o := operation(cmd, "took the stage", func(ctx context.Context, _ []string, opts node.Options) (*node.Result, error) {
+	o := operation(cmd, "finished this stage of CA rotation", func(ctx context.Context, _ []string, opts node.Options) (*node.Result, error) {
 		return node.RotateCA(ctx, opts)
 	}).kit().timeout(node.DefaultTimeout)
 	cmd.MarkFlagsOneRequired("site", "kit")
 	cmd.MarkFlagsMutuallyExclusive("site", "kit")
 	cmd.MarkFlagsMutuallyExclusive("cluster", "kit")
+	cmd.MarkFlagsMutuallyExclusive("stage", "kit")
 	onNode := cmd.RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *dir == "" {
 			return onNode(cmd, args)
 		}
-		var c *cluster.Cluster
-		if *file != "" {
-			if c, err = cluster.Load(*file); err != nil {
-				return err
-			}
-		}
-		result, err := site.RotateCA(cmd.Context(), c, site.Options{Dir: *dir, Passphrase: o.Passphrase, DryRun: o.DryRun})
-		if err != nil {
-			return err
-		}
-		return cli.Report(cmd, result, func(w io.Writer) {
-			if o.DryRun {
-				fmt.Fprint(w, "dry run: the next is ")
-			}
-			fmt.Fprintf(w, "stage %s\non every node, run `nodeinstall certs rotate-ca --kit KITS`", map[string]string{
-				"trust-both": "1 of 3, trust both CAs", "reissue": "2 of 3, reissue from the new CAs", "": "3 of 3, drop the old CAs",
-			}[result.Rotation])
-			if result.Rotation != "" {
-				fmt.Fprint(w, "; only when all have finished, run this command again")
-			}
-			fmt.Fprintln(w)
-		})
+		return rotateSite(cmd, *file, site.Options{Dir: *dir, Stage: *stage, Passphrase: o.Passphrase, DryRun: o.DryRun})
 	}
 	return cmd
 }

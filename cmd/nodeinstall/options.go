@@ -109,6 +109,18 @@ func passphrase(cmd *cobra.Command, confirm bool) func() (string, error) {
 	})
 }
 
+// requireEncrypt refuses --passphrase-file without --encrypt, where the
+// passphrase has no other use: whoever gives one expects encrypted output.
+func requireEncrypt(cmd *cobra.Command) error {
+	file, _ := cmd.Flags().GetString("passphrase-file")
+	encrypt, _ := cmd.Flags().GetBool("encrypt")
+	if file == "" || encrypt {
+		return nil
+	}
+	return cli.Usagef("--passphrase-file alone encrypts nothing, so nothing was written; " +
+		"add --encrypt, or leave --passphrase-file out")
+}
+
 // operation makes a command of an operation that changes the node. done says what it achieved.
 func operation(cmd *cobra.Command, done string, run func(context.Context, []string, node.Options) (*node.Result, error)) *options {
 	o := &options{cmd: cli.Reporting(cmd)}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +18,8 @@ import (
 )
 
 func siteCommand() *cobra.Command {
-	return group("site", "Prepare a cluster's CAs and kits", createCommand(), siteCheckCommand(), importCommand())
+	return group("site", "Prepare a cluster's CAs and kits",
+		createCommand(), siteCheckCommand(), importCommand(), siteRecoverCommand())
 }
 
 func createCommand() *cobra.Command {
@@ -32,10 +35,16 @@ func createCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if !site.Encrypted(opts.Dir) {
+				if err := requireEncrypt(cmd); err != nil {
+					return err
+				}
+			}
 			result, err := site.Create(cmd.Context(), c, opts)
 			if err != nil {
 				return err
 			}
+			noteIfNoFounder(cmd, c, result.Founders)
 			return cli.Report(cmd, result, func(w io.Writer) {
 				authorities := map[bool]string{true: "new", false: "kept"}[result.Created]
 				fmt.Fprintf(w, "site\t%s, generation %d\nCAs\t%s; keep %s safe, as only it can add nodes\nkits\t%d in %s\nkubeconfig\t%s\n",
@@ -47,6 +56,25 @@ func createCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&opts.Encrypt, "encrypt", false, "protect the kits and CA keys with an age passphrase")
 	opts.Passphrase = passphrase(cmd, true)
 	return cmd
+}
+
+// noteIfNoFounder catches a cluster file whose etcd nodes were all renamed before the first install.
+func noteIfNoFounder(cmd *cobra.Command, c *cluster.Cluster, founders []string) {
+	isFounder := func(n cluster.Node) bool { return slices.Contains(founders, n.Name) }
+	if slices.ContainsFunc(c.With(cluster.Etcd), isFounder) {
+		return
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "note: none of the site's first etcd nodes (%s) is left, so these kits only join a "+
+		"running cluster\nif the cluster was never installed, create the site in a new folder\n",
+		strings.Join(founders, ", "))
+}
+
+// warnIfPlain is for commands whose --passphrase-file opens their input, so that requireEncrypt does not fit.
+func warnIfPlain(cmd *cobra.Command, dir string, r *site.Result) {
+	if cmd.Flags().Changed("passphrase-file") && !r.Encrypted {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s is not encrypted; --passphrase-file alone does not encrypt it\n"+
+			"to encrypt it, run `nodeinstall site create CLUSTER -o %[1]s --encrypt`\n", dir)
+	}
 }
 
 func siteCheckCommand() *cobra.Command {

@@ -1,68 +1,126 @@
 package site
 
 import (
-	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
+	"io/fs"
 
-	"github.com/kubeferry/kubeferry/internal/pki"
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/kit"
 )
 
-// RotateCA moves a site folder to the next stage of replacing its CAs, and
-// rewrites the kits. The stages are: trust both, reissue, drop the old. Every
-// node must take its new kit before the next stage. c may name the site's own
-// new CAs; if it is nil, the cluster stays as it is and the CAs are generated.
+// RotateCA moves a site folder to the next stage of replacing its CAs, or to
+// opts.Stage, and rewrites the kits. The stages are: trust both, reissue, drop
+// the old. Every node must take its new kit before the next stage. If a CA has
+// expired, all are replaced in one step. c may name the site's own new CAs; if
+// it is nil, the cluster stays as it is and the CAs are generated.
 func RotateCA(ctx context.Context, c *cluster.Cluster, opts Options) (*Result, error) {
-	current, err := Cluster(opts)
+	f, err := openFolder(opts)
 	if err != nil {
 		return nil, err
 	}
-	if c == nil {
-		c = current
+	defer f.close()
+	current, err := loadSecrets(f.Dir, f.keys)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("open the site folder: %w\nif it is lost, run `nodeinstall site recover KIT -o %s`",
+			err, f.Dir)
 	}
-	return update(ctx, c, opts, func(s *secrets) error {
-		s.Site.Epoch++
-		s.Site.Generation++
-		for _, name := range kit.Authorities() {
-			if err := s.advance(c, name); err != nil {
-				return err
-			}
+	if err != nil {
+		return nil, fmt.Errorf("open the site folder: %w", err)
+	}
+	stored, err := current.cluster()
+	if err != nil {
+		return nil, err
+	}
+	finished := f.stageFinished(ctx, current.Site, stored.Nodes)
+	next, err := f.rotate(current, cmp.Or(c, stored), finished)
+	if err != nil {
+		return nil, err
+	}
+	repeated := next.Site.Epoch == current.Site.Epoch
+	// This is the last chance to issue the current stage's kits.
+	if !repeated && !current.expired() && (!finished || !f.stageKept(current.Site, stored.Nodes)) {
+		if _, err := f.save(ctx, current); err != nil {
+			return nil, err
 		}
-		return nil
+	}
+	result, err := f.save(ctx, next)
+	if err != nil {
+		return nil, err
+	}
+	result.Repeated = repeated
+	return result, nil
+}
+
+// rotate returns the secrets of the stage to write, and changes nothing.
+func (f *folder) rotate(current *secrets, c *cluster.Cluster, finished bool) (*secrets, error) {
+	s := current.clone()
+	if err := s.describe(c); err != nil {
+		return nil, err
+	}
+	stage := stageNumber(s.Site.Epoch)
+	switch {
+	case f.Stage < 0 || f.Stage > stages:
+		return nil, fmt.Errorf("a CA rotation has the stages 1, 2 and 3, not %d", f.Stage)
+	case s.expired() && (f.Stage == 0 || f.Stage == stages):
+		return s, s.replaceExpired(c)
+	case s.expired():
+		return nil, s.checkExpiry(f.Dir)
+	case f.Stage == 0 && finished, f.Stage == stageNumber(s.Site.Epoch+1):
+		return s, s.advance(c)
+	case f.Stage != 0 && f.Stage != stage:
+		return nil, f.wrongStage(s.Site.Epoch)
+	case stage == 1 && s.checkAuthorities(c) != nil:
+		return nil, fmt.Errorf("certificates.authorities names other CAs than CA rotation stage 1 was written with, "+
+			"and nodes may trust those already\nrun `nodeinstall certs rotate-ca --site %s --stage 1` without "+
+			"--cluster, finish this rotation, and name the other CAs in the next", f.Dir)
+	}
+	return s, nil
+}
+
+func (f *folder) wrongStage(epoch int) error {
+	command := fmt.Sprintf("nodeinstall certs rotate-ca --site %s --stage %d", f.Dir, stageNumber(epoch+1))
+	if epoch == 0 {
+		return fmt.Errorf("cannot write stage %d: no CA rotation has started in %s\nstart one with `%s`",
+			f.Stage, f.Dir, command)
+	}
+	return fmt.Errorf("cannot write stage %d: %s is at CA rotation stage %d of 3\n"+
+		"repeat that stage with --stage %[3]d, or when every node has finished it, run `%s`",
+		f.Stage, f.Dir, stageNumber(epoch), command)
+}
+
+// stageFinished reports whether every node's kit is of the site's stage. The
+// folder kits is written last, so an older kit there shows an interruption. If
+// a kit was moved to its node, the stage's own copy stands in for it.
+func (f *folder) stageFinished(ctx context.Context, site kit.Site, nodes []cluster.Node) bool {
+	if site.Epoch == 0 {
+		return true
+	}
+	current := kitFiles(f.kitsDir())
+	kept := kitFiles(f.stageDir(stageNumber(site.Epoch)))
+	err := parallel.Each(ctx, workers(), nodes, func(_ int, n cluster.Node) error {
+		k, err := kit.Load(cmp.Or(current[n.Name], kept[n.Name]), f.keys)
+		if err == nil && k.Site.Epoch != site.Epoch {
+			return errors.New("the kit is of another stage")
+		}
+		return err
 	})
+	return err == nil
 }
 
-func (s *secrets) advance(c *cluster.Cluster, name string) error {
-	now, waiting := s.authority(name), "next/"+name
-	switch s.Site.Stage() {
-	case kit.TrustBoth:
-		next, err := s.nextAuthority(c, name)
-		if err != nil {
-			return err
-		}
-		s.setAuthority(waiting, next)
-		s.setAuthority(name, pki.Authority{Cert: slices.Concat(now.Cert, next.Cert), Key: now.Key})
-	case kit.Reissue:
-		next := s.authority(waiting)
-		s.setAuthority(name, pki.Authority{Cert: slices.Concat(next.Cert, now.Signer()), Key: next.Key})
-		delete(s.files, waiting+".crt")
-		delete(s.files, waiting+".key")
-	case kit.Settled:
-		s.setAuthority(name, pki.Authority{Cert: now.Signer(), Key: now.Key})
+// stageKept reports whether the current stage's own folder has every node's kit.
+func (f *folder) stageKept(site kit.Site, nodes []cluster.Node) bool {
+	if site.Epoch == 0 {
+		return true
 	}
-	return nil
-}
-
-// checkAuthorities refuses a cluster file that names CAs the site does not have.
-func (s *secrets) checkAuthorities(c *cluster.Cluster) error {
-	for _, name := range kit.Authorities() {
-		own := pki.Authority{Cert: []byte(ownAuthority(c, name).Cert)}
-		if !bytes.Contains(s.authority(name).Cert, own.Signer()) {
-			return fmt.Errorf("certificates.authorities names another %s than this site has; change CAs with `nodeinstall certs rotate-ca --site DIR --cluster FILE`", name)
+	kept := kitFiles(f.stageDir(stageNumber(site.Epoch)))
+	for _, n := range nodes {
+		if kept[n.Name] == "" {
+			return false
 		}
 	}
-	return nil
+	return true
 }

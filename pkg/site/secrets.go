@@ -8,8 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/kubeferry/kubeferry/internal/filetar"
@@ -37,7 +37,7 @@ type secrets struct {
 }
 
 func loadSecrets(dir string, keys seal.Keys) (*secrets, error) {
-	path := filepath.Join(dir, secretsFile)
+	path := find(dir, secretsFile)
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -74,6 +74,10 @@ func (s *secrets) write(w io.Writer) (err error) {
 
 func newSecrets(c *cluster.Cluster) (*secrets, error) {
 	s := &secrets{Format: format, Site: kit.Site{ID: strings.ToLower(rand.Text()[:16])}, files: filetar.Files{}}
+	// The founders never change: a later member that could found would start an empty etcd beside the real one.
+	for _, n := range c.With(cluster.Etcd) {
+		s.Site.Founders = append(s.Site.Founders, n.Name)
+	}
 	for _, name := range kit.Authorities() {
 		ca, err := s.nextAuthority(c, name)
 		if err != nil {
@@ -87,6 +91,55 @@ func newSecrets(c *cluster.Cluster) (*secrets, error) {
 	var err error
 	s.files[kit.TokenKey], s.files[kit.TokenPublic], err = pki.NewTokenKey()
 	return s, err
+}
+
+func (s *secrets) clone() *secrets {
+	copied := *s
+	copied.files = maps.Clone(s.files)
+	return &copied
+}
+
+// cluster returns the recorded cluster. Kits are made from this one, as parsing
+// takes private keys out of the fields for certificates.
+func (s *secrets) cluster() (*cluster.Cluster, error) {
+	return cluster.Parse(clusterFile, s.files[clusterFile])
+}
+
+// describe records the cluster, and counts a generation if it changed.
+func (s *secrets) describe(c *cluster.Cluster) error {
+	text, err := canonical(c)
+	if err != nil {
+		return err
+	}
+	var before []byte
+	old, err := s.cluster()
+	if err == nil {
+		if old.Name != c.Name {
+			return fmt.Errorf("this folder is the site of cluster %s, not %s; give each cluster a folder of its own",
+				old.Name, c.Name)
+		}
+		before, _ = old.Marshal() // It was decoded from JSON values.
+	}
+	if !bytes.Equal(text, before) {
+		s.Site.Generation++
+	}
+	s.files[clusterFile] = text
+	return nil
+}
+
+// canonical returns a cluster as kits hold it, even if it was built in Go and never parsed.
+func canonical(c *cluster.Cluster) ([]byte, error) {
+	bare := *c
+	bare.Certificates.Authorities = cluster.Authorities{}
+	text, err := bare.Marshal()
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := cluster.Parse(clusterFile, text)
+	if err != nil {
+		return nil, err
+	}
+	return parsed.Marshal()
 }
 
 func (s *secrets) authority(name string) pki.Authority {

@@ -3,20 +3,12 @@
 package site
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
-
-	"filippo.io/age"
-	"github.com/gofrs/flock"
 
 	"github.com/kubeferry/kubeferry/internal/seal"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/internal/kit"
 )
 
 // Options say where a site folder is and how it is protected.
@@ -27,6 +19,9 @@ type Options struct {
 	Passphrase func() (string, error)
 	// DryRun works out the result, and writes nothing.
 	DryRun bool
+	// Stage is the stage, 1 to 3, that RotateCA must write: the current one again,
+	// or the next. Zero means the next, unless the current one was interrupted.
+	Stage int
 }
 
 // Result describes a site folder.
@@ -37,19 +32,52 @@ type Result struct {
 	Created    bool     `json:"created"`
 	Kits       []string `json:"kits"`
 	Kubeconfig string   `json:"kubeconfig"`
+	Encrypted  bool     `json:"encrypted"`
+	// Founders are the etcd nodes that the site was created with. Only they may start a new etcd cluster.
+	Founders []string `json:"founders"`
 	// Rotation is the stage of a CA rotation that the kits carry: "trust-both", "reissue" or empty.
 	Rotation string `json:"rotation,omitempty"`
+	// Stage is the same as a number, 1 to 3. It is zero if the CAs were never rotated.
+	Stage int `json:"stage,omitempty"`
+	// Repeated is true if RotateCA wrote the folder's current stage again.
+	Repeated bool `json:"repeated,omitempty"`
+	// ReplacedExpired is true if the latest rotation replaced expired CAs in one step.
+	ReplacedExpired bool `json:"replacedExpired,omitempty"`
+	// KeptCAs is true if the latest rotation keeps an old CA, because the key
+	// of the new one was lost or the new one expired.
+	KeptCAs bool `json:"keptCAs,omitempty"`
 }
 
 // Create writes a site folder, or brings one up to date with the cluster. It
 // keeps the CAs, and gives every kit fresh certificates.
 func Create(ctx context.Context, c *cluster.Cluster, opts Options) (*Result, error) {
-	if !opts.DryRun {
-		if err := os.MkdirAll(filepath.Join(opts.Dir, "kits"), 0o700); err != nil {
-			return nil, err
-		}
+	if err := c.CheckPatches(); err != nil {
+		return nil, err
 	}
-	return update(ctx, c, opts, func(s *secrets) error { return s.checkAuthorities(c) })
+	f, err := createFolder(opts)
+	if err != nil {
+		return nil, err
+	}
+	defer f.close()
+	s, created, err := f.loadOrCreate(c)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.describe(c); err != nil {
+		return nil, err
+	}
+	if err := s.checkAuthorities(c); err != nil {
+		return nil, err
+	}
+	if err := s.checkExpiry(opts.Dir); err != nil {
+		return nil, err
+	}
+	result, err := f.save(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	result.Created = created
+	return result, nil
 }
 
 // Cluster returns the cluster that a site folder was last written for.
@@ -58,66 +86,21 @@ func Cluster(opts Options) (*cluster.Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the site folder: %w", err)
 	}
-	return cluster.Parse(clusterFile, s.files[clusterFile])
+	return s.cluster()
 }
 
-func update(ctx context.Context, c *cluster.Cluster, opts Options, change func(*secrets) error) (*Result, error) {
-	lock := flock.New(opts.Dir, flock.SetFlag(os.O_RDONLY))
-	if locked, err := lock.TryLock(); err == nil && !locked { // Media that cannot lock still work.
-		return nil, fmt.Errorf("another nodeinstall is writing %s", opts.Dir)
-	}
-	defer lock.Close()
+// Encrypted reports whether dir is an encrypted site folder.
+func Encrypted(dir string) bool { return isSealed(find(dir, secretsFile)) }
 
-	keys := seal.Keys{Passphrase: opts.Passphrase}
-	s, err := loadSecrets(opts.Dir, keys)
-	created := errors.Is(err, fs.ErrNotExist)
-	if created {
-		if kits, _ := os.ReadDir(filepath.Join(opts.Dir, "kits")); len(kits) > 0 {
-			return nil, fmt.Errorf("%s has kits but no %s, and new CAs would not fit the cluster; put that file back, or choose another folder", opts.Dir, secretsFile)
-		}
-		s, err = newSecrets(c)
+func (s *secrets) result() *Result {
+	return &Result{
+		ID:              s.Site.ID,
+		Generation:      s.Site.Generation,
+		Encrypted:       s.encrypted,
+		Founders:        s.Site.Founders,
+		Rotation:        []string{"", "trust-both", "reissue"}[s.Site.Stage()],
+		Stage:           stageNumber(s.Site.Epoch),
+		ReplacedExpired: s.Site.Rotation == kit.ReplacedExpired,
+		KeptCAs:         s.Site.Rotation == kit.KeptCAs,
 	}
-	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(s.describe(c), change(s)); err != nil {
-		return nil, err
-	}
-	result := &Result{ID: s.Site.ID, Generation: s.Site.Generation, Created: created, Rotation: []string{"", "trust-both", "reissue"}[s.Site.Stage()]}
-	if opts.DryRun {
-		return result, nil
-	}
-	var to []age.Recipient
-	if opts.Encrypt || s.encrypted {
-		if to, err = keys.ToPassphrase(); err != nil {
-			return nil, err
-		}
-	}
-	if err := s.save(ctx, c, opts.Dir, to, result); err != nil {
-		return nil, err
-	}
-	return result, nil
-}
-
-// describe records the cluster, and counts a generation if it changed.
-func (s *secrets) describe(c *cluster.Cluster) error {
-	bare := *c
-	bare.Certificates.Authorities = cluster.Authorities{}
-	data, err := bare.Marshal()
-	if err != nil || bytes.Equal(data, s.files[clusterFile]) {
-		return err
-	}
-	if old, err := cluster.Parse(clusterFile, s.files[clusterFile]); err == nil && old.Name != c.Name {
-		return fmt.Errorf("this folder is the site of cluster %s, not %s; give each cluster a folder of its own", old.Name, c.Name)
-	}
-	s.files[clusterFile] = data
-	s.Site.Generation++
-	var members []string
-	for _, n := range c.With(cluster.Etcd) {
-		members = append(members, n.Name)
-	}
-	if !slices.ContainsFunc(members, func(name string) bool { return slices.Contains(s.Site.Founders, name) }) {
-		s.Site.Founders = members
-	}
-	return nil
 }

@@ -32,7 +32,20 @@ type Site struct {
 	Epoch int `json:"epoch"`
 	// Founders are the etcd nodes that may start a new etcd cluster. Others only join one.
 	Founders []string `json:"founders"`
+	// Rotation is empty unless the epoch belongs to a CA rotation that is out of the ordinary.
+	Rotation Rotation `json:"rotation,omitempty"`
 }
+
+// Rotation is a kind of CA rotation.
+type Rotation string
+
+const (
+	// ReplacedExpired replaced all CAs in one step, as one had expired. Its
+	// epoch may be up to three ahead of a node's.
+	ReplacedExpired Rotation = "replaced-expired"
+	// KeptCAs goes through stages 2 and 3 with an old CA, as the new one cannot sign.
+	KeptCAs Rotation = "kept-cas"
+)
 
 // The stages of a CA rotation, as Stage returns them.
 const (
