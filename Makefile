@@ -11,6 +11,10 @@ BUILD := $(GO) build -ldflags='-s -w'
 LINT_VERSION := 2.12.2
 TOOLS ?= $(HOME)/.cache/kubeferry-tools
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
+APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
+# The commit of the latest release, whose pkg/ API must keep working.
+API_RELEASE := 1c6950e881a4c516fe893cbcddc72a126ff28b83
 E2E := go test -tags e2e -count=1 -p 1 -v -timeout 4h
 INSTALLERS := $(NODE_ARCHES:%=bin/nodeinstall-linux-%)
 
@@ -43,9 +47,13 @@ $(LINT):
 		GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
 	fi
 
-lint: $(LINT) ## go vet and golangci-lint, on all code and tests
+$(APIDIFF):
+	GOBIN=$(dir $@) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
+
+lint: $(LINT) $(APIDIFF) ## go vet and golangci-lint on all code and tests, and pkg/ against the released API
 	$(GO) vet -tags e2e,bench,man ./...
 	GOGC=400 $(LINT) run
+	test/api/compare.sh $(APIDIFF) $(API_RELEASE)
 
 test: ## unit, command and property tests; needs neither root nor the lab
 	$(GO) test ./...

@@ -2,6 +2,7 @@ package bundler_test
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/kubeferry/kubeferry/internal/upstreamtest"
+	"github.com/kubeferry/kubeferry/internal/version"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/bundler"
 	"github.com/kubeferry/kubeferry/pkg/lock"
@@ -107,9 +109,11 @@ func (p *project) blob(b *archive.Bundle, blob archive.Blob) []byte {
 	return data
 }
 
-// withInstallers gives the project an empty Go program as each architecture's installer.
-func (p *project) withInstallers(arches ...string) {
-	p.write("installers/main.go", "package main\n\nfunc main() {}\n")
+// withInstallers gives the project a small Go program of this version as each architecture's installer.
+func (p *project) withInstallers(arches ...string) { p.withStampedInstallers(version.Stamp, arches...) }
+
+func (p *project) withStampedInstallers(stamp string, arches ...string) {
+	p.write("installers/main.go", fmt.Sprintf("package main\n\nfunc main() { print(%q) }\n", stamp))
 	p.options.Installers = p.path("installers")
 	for _, arch := range arches {
 		cmd := exec.CommandContext(p.Context(), "go", "build", "-o", "nodeinstall-linux-"+arch, "main.go")

@@ -1,6 +1,7 @@
 package bundler
 
 import (
+	"bytes"
 	"context"
 	"debug/buildinfo"
 	"fmt"
@@ -25,14 +26,16 @@ func (p *project) packInstaller(ctx context.Context, dir, platform string) (arch
 	if err != nil {
 		return archive.File{}, err
 	}
-	f, err := os.Open(name)
+	program, err := os.ReadFile(name)
 	if err != nil {
 		return archive.File{}, err
 	}
-	defer f.Close()
+	if err := checkInstallerVersion(name, program); err != nil {
+		return archive.File{}, err
+	}
 	var b archive.Blob
 	b.Digest, b.Size, err = p.cache.Put(func(w io.Writer) error {
-		_, err := blob.Copy(ctx, w, f)
+		_, err := blob.Copy(ctx, w, bytes.NewReader(program))
 		return err
 	})
 	if err != nil {
@@ -42,6 +45,21 @@ func (p *project) packInstaller(ctx context.Context, dir, platform string) (arch
 		Name: catalog.Installer, Version: "v" + version.Number, Core: true, Platform: platform, Roles: cluster.Roles(), SHA256: b.Digest.Encoded(),
 		Entries: []archive.Entry{{Path: "/usr/local/bin/" + catalog.Installer, Mode: 0o755, Content: b, Stored: b}},
 	}, nil
+}
+
+// checkInstallerVersion refuses another release's installer, which the bundle would label as this one's.
+func checkInstallerVersion(name string, program []byte) error {
+	found := version.Read(program)
+	if found == version.Number {
+		return nil
+	}
+	origin := "is from kubeferry " + found
+	if found == "" {
+		origin = "has no version (it is from kubeferry 0.1.0, or is another program)"
+	}
+	return fmt.Errorf("the installer %s %s, and this bundle command is from kubeferry %s\n"+
+		"install or build both from one release, or name the folder of that release's installers with --installers",
+		name, origin, version.Number)
 }
 
 // findInstaller looks where `make build`, `make install` and the packages put it.
