@@ -22,7 +22,7 @@ func certsCheckCommand() *cobra.Command {
 	var within time.Duration
 	cmd := cli.Reporting(&cobra.Command{
 		Use:     "check",
-		Short:   "List this node's certificates; exit 1 if one ends soon",
+		Short:   "List this node's certificates; exit 1 if one expires soon",
 		Example: "  sudo nodeinstall certs check --within 720h",
 		Args:    cli.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -31,7 +31,7 @@ func certsCheckCommand() *cobra.Command {
 				return err
 			}
 			soon := slices.ContainsFunc(list, func(c node.Certificate) bool { return time.Until(c.Expires) < within })
-			return report(cmd, list, soon, fmt.Sprintf("a certificate ends within %s; run `nodeinstall certs renew`, or for a CA `certs rotate-ca`", within), func(w io.Writer) {
+			return report(cmd, list, soon, fmt.Sprintf("a certificate expires within %s; run `nodeinstall certs renew`, or for a CA `certs rotate-ca`", within), func(w io.Writer) {
 				for _, c := range list {
 					fmt.Fprintf(w, "%s\t%s\t%s\n", c.Name, expiry(c), c.Path)
 				}

@@ -60,24 +60,26 @@ func statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			finding := "this node has drifted or is unhealthy; run `nodeinstall repair`"
+			finding := "this node has drifted or is unhealthy"
 			if s.Unfinished != "" {
-				finding = "this node's " + s.Unfinished + " has not finished; run its command again"
+				finding = "this node's " + s.Unfinished + " has not finished"
+			} else if len(s.Drift)+len(s.Health) == 0 {
+				finding = "could not find out whether this node is healthy"
 			}
-			return report(cmd, s, !s.OK(), finding, func(w io.Writer) { printStatus(w, s) })
+			return report(cmd, s, !s.OK(), finding+"\n"+s.Next, func(w io.Writer) { printStatus(w, s) })
 		},
 	})
 }
 
 func printStatus(w io.Writer, s *node.Status) {
 	next := slices.MinFunc(s.Certificates, func(a, b node.Certificate) int { return a.Expires.Compare(b.Expires) })
-	fmt.Fprintf(w, "node\t%s of %s\nroles\t%s\nbundle\t%s, Kubernetes %s, %s\ncertificates\tthe first to end is %s, %s\n",
+	fmt.Fprintf(w, "node\t%s of %s\nroles\t%s\nbundle\t%s, Kubernetes %s, %s\ncertificates\tthe first to expire is %s, %s\n",
 		s.Node, s.Cluster, ui.Join(s.Roles), s.Bundle, s.Kubernetes, s.Digest, next.Name, expiry(next))
 	for _, section := range []struct {
 		name, clean string
 		changes     []node.Change
-	}{{"health", "ok", s.Health}, {"drift", "none", s.Drift}} {
-		if len(section.changes) == 0 {
+	}{{"health", "ok", s.Health}, {"drift", "none", s.Drift}, {"unknown", "", s.Unknown}} {
+		if len(section.changes) == 0 && len(s.Unknown) == 0 && section.clean != "" {
 			fmt.Fprintf(w, "%s\t%s\n", section.name, section.clean)
 		}
 		for _, c := range section.changes {

@@ -24,9 +24,11 @@ SOURCE is a bundle, its first part, an https:// URL or an oci:// reference.`,
 		Example: "  sudo nodeinstall up k8s.tar\n  sudo nodeinstall up k8s.tar --kit site/kits --dry-run",
 		Args:    cli.Args("SOURCE"),
 	}
-	operation(cmd, "up", func(ctx context.Context, args []string, opts node.Options) (*node.Result, error) {
+	o := operation(cmd, "up", func(ctx context.Context, args []string, opts node.Options) (*node.Result, error) {
 		return node.Up(ctx, args[0], opts)
 	}).kit().network().waive().address().timeout(node.DefaultTimeout)
+	cmd.Flags().BoolVar(&o.NewCluster, "new-cluster", false,
+		"start an empty cluster, although an etcd node that does not answer may hold an earlier one's data")
 	return cmd
 }
 
@@ -49,13 +51,13 @@ func optional(args []string) string { return append(args, "")[0] }
 func repairCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "repair [SOURCE]",
-		Short:   "Mend what status finds, from the node's own copy of its bundle",
+		Short:   "Fix what status finds, from the node's own copy of its bundle",
 		Example: "  sudo nodeinstall repair",
 		Args:    cobra.MaximumNArgs(1),
 	}
 	operation(cmd, "repaired", func(ctx context.Context, args []string, opts node.Options) (*node.Result, error) {
 		return node.Repair(ctx, optional(args), opts)
-	}).network().timeout(node.DefaultTimeout)
+	}).kit().network().timeout(node.DefaultTimeout)
 	return cmd
 }
 

@@ -28,6 +28,8 @@ const passphraseVariable = "KUBEFERRY_PASSPHRASE"
 type options struct {
 	node.Options
 	cmd *cobra.Command
+	// done says what an operation achieved.
+	done string
 }
 
 func (o *options) get() node.Options {
@@ -123,14 +125,14 @@ func requireEncrypt(cmd *cobra.Command) error {
 
 // operation makes a command of an operation that changes the node. done says what it achieved.
 func operation(cmd *cobra.Command, done string, run func(context.Context, []string, node.Options) (*node.Result, error)) *options {
-	o := &options{cmd: cli.Reporting(cmd)}
+	o := &options{cmd: cli.Reporting(cmd), done: done}
 	cmd.Flags().BoolVar(&o.DryRun, "dry-run", false, "show every step and file diff, and change nothing")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		result, err := run(cmd.Context(), args, o.get())
 		if err != nil {
 			return err
 		}
-		return cli.Report(cmd, result, func(w io.Writer) { printResult(w, result, done) })
+		return cli.Report(cmd, result, func(w io.Writer) { printResult(w, result, o.done) })
 	}
 	return o
 }

@@ -1,96 +1,144 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/kubeferry/kubeferry/internal/host/command"
+	"github.com/kubeferry/kubeferry/internal/node/firewall"
 )
 
-// Address is an IPv4 address of this host.
+const podBridge = "cni0"
+
+// Address is an address at which other hosts could reach this one.
 type Address struct {
-	IP   string
+	IP   netip.Addr
 	Link int
 	// Default is true if its interface holds the default route.
 	Default bool
 }
 
-// Addresses lists the addresses that other hosts could reach.
-func Addresses() ([]Address, error) {
+// Route is an entry of the main routing table. Gateway and Source may be zero.
+type Route struct {
+	Network         netip.Prefix
+	Gateway, Source netip.Addr
+	Link            int
+}
+
+type localNetwork struct{}
+
+func addrOf(ip net.IP) netip.Addr {
+	addr, _ := netip.AddrFromSlice(ip)
+	return addr.Unmap()
+}
+
+func prefixOf(network *net.IPNet) netip.Prefix {
+	if network == nil {
+		return netip.PrefixFrom(netip.IPv4Unspecified(), 0)
+	}
+	bits, _ := network.Mask.Size()
+	return netip.PrefixFrom(addrOf(network.IP), bits).Masked()
+}
+
+func (n localNetwork) Addresses() ([]Address, error) {
 	addrs, err := netlink.AddrList(nil, netlink.FAMILY_V4)
 	if err != nil {
 		return nil, fmt.Errorf("list this host's addresses: %w", err)
 	}
-	routes, _ := netlink.RouteList(nil, netlink.FAMILY_V4)
+	routes, _ := n.Routes()
 	var found []Address
 	for _, a := range addrs {
 		if a.IP.IsGlobalUnicast() {
-			found = append(found, Address{a.IP.String(), a.LinkIndex, slices.ContainsFunc(routes, func(r netlink.Route) bool {
-				return r.LinkIndex == a.LinkIndex && (r.Dst == nil || r.Dst.IP.IsUnspecified())
-			})})
+			isDefault := func(r Route) bool { return r.Link == a.LinkIndex && r.Network.Bits() == 0 }
+			found = append(found, Address{addrOf(a.IP), a.LinkIndex, slices.ContainsFunc(routes, isDefault)})
 		}
 	}
 	return found, nil
 }
 
-// ServiceRoute sends the service network out of the node's interface. No packet
-// follows it, but without some route the kernel refuses to connect before
-// kube-proxy's rules can rewrite the address.
-type ServiceRoute struct{ Network, Address string }
-
-func (s ServiceRoute) route() (*netlink.Route, error) {
-	addrs, err := Addresses()
+func (localNetwork) Routes() ([]Route, error) {
+	list, err := netlink.RouteList(nil, netlink.FAMILY_V4)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list this host's routes: %w", err)
 	}
-	i := slices.IndexFunc(addrs, func(a Address) bool { return a.IP == s.Address })
+	routes := make([]Route, len(list))
+	for i, r := range list {
+		routes[i] = Route{prefixOf(r.Dst), addrOf(r.Gw), addrOf(r.Src), r.LinkIndex}
+	}
+	return routes, nil
+}
+
+func (r Route) netlink(scope netlink.Scope) *netlink.Route {
+	addr := r.Network.Addr()
+	return &netlink.Route{
+		LinkIndex: r.Link,
+		Dst:       &net.IPNet{IP: addr.AsSlice(), Mask: net.CIDRMask(r.Network.Bits(), addr.BitLen())},
+		Gw:        r.Gateway.AsSlice(),
+		Src:       r.Source.AsSlice(),
+		Scope:     scope,
+	}
+}
+
+func (localNetwork) PortFree(port int) bool {
+	l, err := net.Listen("tcp4", ":"+strconv.Itoa(port))
+	return err == nil && l.Close() == nil
+}
+
+// AddServiceRoute sends the service network out of the node's interface, until
+// the next boot. No packet follows it, but without some route the kernel refuses
+// to connect before kube-proxy's rules can rewrite the address.
+func (n localNetwork) AddServiceRoute(network, address string) error {
+	prefix, err := netip.ParsePrefix(network)
+	if err != nil {
+		return err
+	}
+	addrs, err := n.Addresses()
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(addrs, func(a Address) bool { return a.IP.String() == address })
 	if i < 0 {
-		return nil, fmt.Errorf("no interface has the address %s", s.Address)
+		return fmt.Errorf("no interface has the address %s", address)
 	}
-	_, dst, err := net.ParseCIDR(s.Network)
-	return &netlink.Route{LinkIndex: addrs[i].Link, Dst: dst, Src: net.ParseIP(s.Address), Scope: netlink.SCOPE_LINK}, err
-}
-
-// Check says why the route is not there.
-func (s ServiceRoute) Check() error {
-	r, err := s.route()
-	if err != nil {
-		return err
-	}
-	if found, err := netlink.RouteListFiltered(netlink.FAMILY_V4, r, netlink.RT_FILTER_DST); err != nil || len(found) > 0 {
-		return err
-	}
-	return fmt.Errorf("there is no route for %s", s.Network)
-}
-
-// Add adds the route until the next boot.
-func (s ServiceRoute) Add() error {
-	r, err := s.route()
-	if err == nil {
-		err = netlink.RouteAdd(r)
-	}
-	if err != nil && !errors.Is(err, unix.EEXIST) {
-		return fmt.Errorf("add a route for %s: %w", s.Network, err)
+	route := Route{Network: prefix, Source: addrs[i].IP, Link: addrs[i].Link}
+	if err := netlink.RouteAdd(route.netlink(netlink.SCOPE_LINK)); err != nil && !errors.Is(err, unix.EEXIST) {
+		return fmt.Errorf("add a route for %s: %w", network, err)
 	}
 	return nil
 }
 
-// Remove takes the route away, if it is there.
-func (s ServiceRoute) Remove() {
-	if r, err := s.route(); err == nil {
-		_ = netlink.RouteDel(r)
+func (localNetwork) RemoveRoute(r Route) error {
+	if err := netlink.RouteDel(r.netlink(netlink.SCOPE_NOWHERE)); err != nil && !errors.Is(err, unix.ESRCH) {
+		return fmt.Errorf("remove the route for %s: %w", r.Network, err)
 	}
+	return nil
 }
 
-// RemovePodNetwork deletes the pods' namespaces, flannel's links, the ports on
-// its bridge and the routes to other nodes' pods.
-func RemovePodNetwork(pods string) error {
+func (localNetwork) PodBridge() string {
+	link, err := netlink.LinkByName(podBridge)
+	if err != nil {
+		return ""
+	}
+	addrs, _ := netlink.AddrList(link, netlink.FAMILY_V4)
+	if len(addrs) == 0 {
+		return ""
+	}
+	return prefixOf(addrs[0].IPNet).String()
+}
+
+// RemovePodLinks deletes the pods' namespaces, flannel's links and the ports on its bridge.
+func (localNetwork) RemovePodLinks() error {
 	namespaces, _ := filepath.Glob("/run/netns/cni-*")
 	for _, path := range namespaces {
 		_ = unix.Unmount(path, unix.MNT_DETACH) // If it stays mounted, removing it fails.
@@ -102,24 +150,22 @@ func RemovePodNetwork(pods string) error {
 	if err != nil {
 		return err
 	}
-	bridge := slices.IndexFunc(links, func(l netlink.Link) bool { return l.Attrs().Name == "cni0" })
+	bridge := slices.IndexFunc(links, func(l netlink.Link) bool { return l.Attrs().Name == podBridge })
 	for _, link := range links {
 		a := link.Attrs()
-		if a.Name == "cni0" || strings.HasPrefix(a.Name, "flannel.") || bridge >= 0 && a.MasterIndex == links[bridge].Attrs().Index {
-			if err := netlink.LinkDel(link); err != nil && !errors.Is(err, unix.ENODEV) {
-				return fmt.Errorf("delete the link %s: %w", a.Name, err)
-			}
+		isPort := bridge >= 0 && a.MasterIndex == links[bridge].Attrs().Index
+		if a.Name != podBridge && !strings.HasPrefix(a.Name, "flannel.") && !isPort {
+			continue
+		}
+		if err := netlink.LinkDel(link); err != nil && !errors.Is(err, unix.ENODEV) {
+			return fmt.Errorf("delete the link %s: %w", a.Name, err)
 		}
 	}
-	_, network, err := net.ParseCIDR(pods)
-	if err != nil {
-		return err
-	}
-	routes, err := netlink.RouteList(nil, netlink.FAMILY_V4)
-	for _, r := range routes {
-		if r.Dst != nil && r.Gw != nil && network.Contains(r.Dst.IP) {
-			err = errors.Join(err, netlink.RouteDel(&r))
-		}
-	}
-	return err
+	return nil
+}
+
+func (localNetwork) Chains() []string { return firewall.Chains() }
+
+func (localNetwork) ClearRules(ctx context.Context, chainsBefore []string) error {
+	return firewall.Clear(ctx, command.Local{}, chainsBefore)
 }

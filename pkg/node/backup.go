@@ -1,32 +1,20 @@
 package node
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
-	"time"
 
 	"filippo.io/age"
-	"github.com/gofrs/flock"
 
-	"github.com/kubeferry/kubeferry/internal/atomicfile"
-	"github.com/kubeferry/kubeferry/internal/node/backup"
-	"github.com/kubeferry/kubeferry/internal/node/etcd"
+	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/seal"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
-	"github.com/kubeferry/kubeferry/pkg/internal/kit"
-)
-
-const (
-	backupLock   = "/run/kubeferry-backup.lock"
-	backupSuffix = ".backup"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/etcdops"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/hostprep"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/plan"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
 
 // BackupOptions say where a backup goes and who can read it.
@@ -47,104 +35,90 @@ type BackupResult struct {
 
 // Backup writes a verified snapshot of etcd, with this node's kit.
 func Backup(ctx context.Context, b BackupOptions, opts Options) (*BackupResult, error) {
-	m, err := look(opts)
-	if err != nil {
-		return nil, err
-	}
-	defer m.close()
-	if err := errors.Join(m.requireEtcd(), m.loadBundles(ctx)); err != nil {
-		return nil, err
-	}
-	made, err := m.backup(ctx, b)
-	if err != nil {
-		return nil, advise(ctx, err)
-	}
-	return made, nil
+	return takeBackup(ctx, host.Local(), b, opts)
 }
 
-func (m *machine) requireEtcd() error {
-	if err := m.requireKit(); err != nil || m.node.Has(cluster.Etcd) {
-		return err
-	}
-	return fmt.Errorf("%s is not an etcd member; run this on %s", m.node.Name, m.node.Cluster.With(cluster.Etcd)[0].Name)
-}
-
-func (m *machine) backupName(prefix string) string {
-	return filepath.Join(m.node.Cluster.Etcd.Backups.Dir, prefix+m.node.Name+"-"+time.Now().UTC().Format("20060102T150405.000Z")+backupSuffix)
-}
-
-func (m *machine) backup(ctx context.Context, b BackupOptions) (*BackupResult, error) {
-	to, err := m.recipients(b)
-	if err != nil {
-		return nil, err
-	}
-	made := &BackupResult{Path: cmp.Or(b.Output, m.backupName("etcd-")), Encrypted: len(to) > 0}
-	if m.opts.DryRun {
-		return made, m.quorum().Probe(ctx)
-	}
-	lock := flock.New(backupLock)
-	defer lock.Close()
-	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
-		return nil, err
-	}
-	const snapshot = home + "/snapshot.db" // The plain copy never goes where the backup does.
-	defer os.Remove(snapshot)
-	if made.Revision, err = m.snapshot(ctx, snapshot); err != nil {
-		return nil, err
-	}
-	var packed bytes.Buffer
-	if err := errors.Join(m.kit.Write(&packed), os.MkdirAll(filepath.Dir(made.Path), 0o700)); err != nil {
-		return nil, err
-	}
-	header := backup.Header{
-		Cluster: m.node.Cluster.Name, Site: m.kit.Site.ID, Node: m.node.Name, Taken: time.Now().UTC().Truncate(time.Second), Revision: made.Revision,
-		Kubernetes: m.bundles[m.state.ControlPlane].Contents.Kubernetes, Etcd: versions(m.bundles[m.state.Etcd].Contents).Etcd,
-	}
-	err = atomicfile.Fill(made.Path, 0o600, func(w io.Writer) error {
-		return seal.Write(w, to, func(w io.Writer) error { return backup.Write(ctx, w, header, packed.Bytes(), snapshot) })
+func takeBackup(ctx context.Context, h host.Host, b BackupOptions, opts Options) (*BackupResult, error) {
+	return withSession(ctx, h, opts, func(s *session.Session) (*BackupResult, error) {
+		if err := s.Require(cluster.Etcd); err != nil {
+			return nil, err
+		}
+		if err := s.LoadBundles(ctx); err != nil {
+			return nil, err
+		}
+		to, err := b.recipients(s.Kit.Cluster, opts)
+		if err != nil {
+			return nil, err
+		}
+		file, revision, err := etcdops.Backup{Output: b.Output, Kind: etcdops.Routine, To: to}.Take(ctx, s)
+		return &BackupResult{Path: file, Revision: revision, Encrypted: len(to) > 0}, err
 	})
-	if err != nil || b.Output != "" {
-		return made, err
-	}
-	return made, pruneBackups(filepath.Dir(made.Path), "etcd-"+m.node.Name+"-", m.node.Cluster.Etcd.Backups.Keep)
 }
 
-func (m *machine) recipients(b BackupOptions) ([]age.Recipient, error) {
+func (b BackupOptions) recipients(c *cluster.Cluster, opts Options) ([]age.Recipient, error) {
 	switch {
 	case b.Encrypt:
-		return seal.Keys{Passphrase: m.opts.Passphrase}.ToPassphrase()
+		return seal.Keys{Passphrase: opts.Passphrase}.ToPassphrase()
 	case len(b.Recipients) > 0:
 		return seal.Recipients(b.Recipients)
 	}
-	return seal.Recipients(m.node.Cluster.Etcd.Backups.Recipients)
+	return seal.Recipients(c.Etcd.Backups.Recipients)
 }
 
-func (m *machine) snapshot(ctx context.Context, path string) (revision int64, err error) {
-	identity, err := m.identity(kit.EtcdCA)
-	if err != nil {
-		return 0, err
-	}
-	c, err := etcd.New(identity, m.node.Address)
-	if err != nil {
-		return 0, err
-	}
-	defer c.Close()
-	atomicfile.Sweep(path)
-	if err := atomicfile.Fill(path, 0o600, func(w io.Writer) error { return c.Snapshot(ctx, w) }); err != nil {
-		return 0, err
-	}
-	return etcd.Inspect(ctx, path)
+// RestoreOptions say what to restore from.
+type RestoreOptions struct {
+	Backup string
+	// IdentityFile holds the age key of an encrypted backup.
+	IdentityFile string
+	// Bundle installs a host that is not a node. Its kit is Options.Kit, or else the backup's.
+	Bundle string
+	// Label, the same on every member, sets this restore apart from an earlier one of the same backup.
+	Label string
 }
 
-// pruneBackups keeps the newest of one node's backups. The folder may be shared with other nodes.
-func pruneBackups(dir, prefix string, keep int) error {
-	entries, err := os.ReadDir(dir)
-	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool {
-		_, notOurs := time.Parse(stampFormat, strings.TrimSuffix(strings.TrimPrefix(e.Name(), prefix), backupSuffix))
-		return notOurs != nil || !strings.HasPrefix(e.Name(), prefix) || !strings.HasSuffix(e.Name(), backupSuffix)
+// Restore rebuilds this etcd member from a backup, and moves any data that it
+// had aside. Run it with the same backup on every member, in any order.
+func Restore(ctx context.Context, r RestoreOptions, opts Options) (*Result, error) {
+	return restore(ctx, host.Local(), r, opts)
+}
+
+func restore(ctx context.Context, h host.Host, r RestoreOptions, opts Options) (*Result, error) {
+	return operate(ctx, h, opts, func(s *session.Session) error {
+		file := etcdops.BackupFile{Path: r.Backup, Keys: seal.Keys{Passphrase: opts.Passphrase, IdentityFile: r.IdentityFile}}
+		header, packedKit, err := file.Read(ctx, h.Files, io.Discard)
+		if err != nil {
+			return err
+		}
+		if s.Kit == nil && opts.Kit == "" {
+			if s.Own, err = session.ParseKit(packedKit); err != nil {
+				return fmt.Errorf("read the backup's kit: %w", err)
+			}
+			s.UseKit(s.Own)
+		}
+		if err := r.prepare(ctx, s, opts); err != nil {
+			return err
+		}
+		restoring, err := file.Restore(s, header, r.Label)
+		if err != nil {
+			return err
+		}
+		if err := hostprep.RequirePreflight(ctx, s); err != nil {
+			return err
+		}
+		return plan.Reconcile(ctx, s, plan.Options{Etcd: etcdops.Options{Restore: restoring, Rejoin: true}})
 	})
-	for _, e := range entries[:max(0, len(entries)-keep)] {
-		err = errors.Join(err, os.Remove(filepath.Join(dir, e.Name())))
+}
+
+func (r RestoreOptions) prepare(ctx context.Context, s *session.Session, opts Options) error {
+	switch {
+	case r.Bundle != "":
+		if err := prepare(ctx, s, r.Bundle, opts); err != nil {
+			return err
+		}
+		return s.Require(cluster.Etcd)
+	case s.State.Node == "":
+		return errors.New("this host is not a node; give it a bundle with --bundle, and its kit with --kit")
 	}
-	return err
+	s.State.Waive(opts.Waive)
+	return openNode(ctx, s, opts, cluster.Etcd)
 }

@@ -3,16 +3,17 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"strings"
 	"time"
 
+	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/node/kube"
-	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/internal/kit"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/certs"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/plan"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
 
 // Certificate is one of the node's certificates. Expires is zero if it is missing or unreadable.
@@ -24,105 +25,93 @@ type Certificate struct {
 }
 
 // Certificates lists the certificates on this node.
-func Certificates() ([]Certificate, error) {
-	m, err := look(Options{})
-	if err != nil {
-		return nil, err
-	}
-	defer m.close()
-	if err := m.requireKit(); err != nil {
-		return nil, err
-	}
-	return m.certificates(), nil
+func Certificates() ([]Certificate, error) { return certificates(context.Background(), host.Local()) }
+
+func certificates(ctx context.Context, h host.Host) ([]Certificate, error) {
+	return withSession(ctx, h, Options{}, func(s *session.Session) ([]Certificate, error) {
+		if err := s.Require(); err != nil {
+			return nil, err
+		}
+		return certificatesOf(s), nil
+	})
 }
 
-func (m *machine) certificates() (list []Certificate) {
-	for _, leaf := range kit.Leaves(m.node.Cluster, m.node.Node) {
-		list = append(list, Certificate{leaf.Name, m.node.LeafPath(leaf.Name), first(m.installedPair(leaf.Name).Cert).NotAfter, false})
+func certificatesOf(s *session.Session) (list []Certificate) {
+	n := s.Node()
+	for _, leaf := range kit.Leaves(n.Cluster, n.Node.Node) {
+		installed := certs.First(certs.Installed(s.Host.Files, n, leaf.Name).Cert)
+		list = append(list, Certificate{leaf.Name, n.LeafPath(leaf.Name), installed.NotAfter, false})
 	}
-	for _, file := range kit.Shared(m.node.Node) {
+	for _, file := range kit.Shared(n.Node.Node) {
 		if name, isCA := strings.CutSuffix(file, ".crt"); isCA {
-			data, _ := os.ReadFile(config.PKI + file)
-			list = append(list, Certificate{name, config.PKI + file, first(data).NotAfter, true})
+			data, _ := s.Host.Files.ReadFile(config.PKI + file)
+			list = append(list, Certificate{name, config.PKI + file, certs.First(data).NotAfter, true})
 		}
 	}
 	return list
 }
 
 // Kubeconfig returns a new administrator's kubeconfig, for use from any host that can reach this control plane.
-func Kubeconfig() ([]byte, error) {
-	m, err := look(Options{})
-	if err != nil {
-		return nil, err
-	}
-	defer m.close()
-	if err := m.requireControlPlane(); err != nil {
-		return nil, err
-	}
-	c, ca := m.node.Cluster, m.kit.Authority(kit.KubernetesCA)
-	admin, err := ca.Issue(kit.AdminRequest(), c.Certificates.Lifetime())
-	if err != nil {
-		return nil, err
-	}
-	return kube.Kubeconfig{Cluster: c.Name, User: kit.Admin, Server: config.PublicAPI(c, m.node.Node), CA: ca.Cert, Pair: admin}.Marshal()
-}
+func Kubeconfig() ([]byte, error) { return kubeconfig(context.Background(), host.Local()) }
 
-func (m *machine) requireControlPlane() error {
-	if err := m.requireKit(); err != nil || m.node.Has(cluster.ControlPlane) {
-		return err
-	}
-	return fmt.Errorf("%s is not a control plane; run this on %s", m.node.Name, m.node.Cluster.With(cluster.ControlPlane)[0].Name)
+func kubeconfig(ctx context.Context, h host.Host) ([]byte, error) {
+	return withSession(ctx, h, Options{}, func(s *session.Session) ([]byte, error) {
+		if err := s.Require(cluster.ControlPlane); err != nil {
+			return nil, err
+		}
+		c := s.Node().Cluster
+		ca := s.Kit.Authority(kit.KubernetesCA)
+		admin, err := ca.Issue(kit.AdminRequest(), c.Certificates.Lifetime())
+		if err != nil {
+			return nil, err
+		}
+		server := config.PublicAPI(c, s.Kit.Node)
+		return kube.Kubeconfig{Cluster: c.Name, User: kit.Admin, Server: server, CA: ca.Cert, Pair: admin}.Marshal()
+	})
 }
 
 // Renew replaces this node's certificates, and restarts what must restart. It
 // needs nothing to be running, and does not wait for a quorum that is not there.
 // With onlyDue, it does nothing while a third of their life is left.
 func Renew(ctx context.Context, onlyDue bool, opts Options) (*Result, error) {
-	return operate(ctx, opts, func(m *machine) error {
-		if err := m.requireKit(); err != nil {
+	return renew(ctx, host.Local(), onlyDue, opts)
+}
+
+func renew(ctx context.Context, h host.Host, onlyDue bool, opts Options) (*Result, error) {
+	return operateWhenFree(ctx, h, opts, onlyDue, func(s *session.Session) error {
+		if err := openNode(ctx, s, opts); err != nil {
 			return err
 		}
-		if err := errors.Join(m.takeKit(ctx), m.loadBundles(ctx)); err != nil || onlyDue && !m.due() {
-			return err
+		due := !onlyDue || s.State.Installed && certs.Due(h.Files, s.Node())
+		// The timer finishes a renewal that was cut short, and leaves any other unfinished work to the operator.
+		settled := s.State.Installed && s.State.Target == "" && s.State.Trying == 0
+		if !due && (!settled || !s.Ledger.Stale(plan.Renewal)) {
+			return nil
 		}
-		// The files come first, so that they are renewed whatever else fails.
-		keys, credentials := m.credentials(true)
-		if err := m.run.Run(ctx, m.saveStep("host"), keys); err != nil || opts.DryRun {
-			return err
+		err := plan.Reconcile(ctx, s, plan.Options{Renew: due, Impatient: true})
+		if errors.Is(err, plan.ErrClusterAbsent) {
+			s.Out.Linef("note: the certificates are renewed, and %v; run `nodeinstall certs renew` on the other nodes", err)
+			return nil
 		}
-		if err := m.run.Run(ctx, m.revive()...); err != nil {
-			return fmt.Errorf("the certificates are renewed, but %w", err)
-		}
-		patience := m.run.Timeout
-		m.run.Timeout = min(patience, 15*time.Second)
-		others := m.clusterUp()
-		if m.isServer() {
-			others = m.quorum()
-		}
-		absent := m.run.Until(ctx, others)
-		if m.run.Timeout = patience; absent == nil {
-			return m.reconcile(ctx, variant{})
-		}
-		m.out.Linef("note: the certificates are renewed, and the cluster is not back yet; run `nodeinstall certs renew` on the other nodes")
-		var pods []step.Step
-		for _, name := range config.StaticPods() {
-			if m.node.Has(cluster.ControlPlane) {
-				pods = append(pods, staticPod{m, name, credentials}.step())
-			}
-		}
-		return m.run.Run(ctx, pods...)
+		return err
 	})
 }
 
-// revive starts the node's daemons if they are down or their files changed.
-func (m *machine) revive() (steps []step.Step) {
-	if m.node.Has(cluster.Etcd) {
-		steps = append(steps, m.startEtcdStep())
-	}
-	for _, unit := range []string{config.Containerd, config.Balancer, config.Kubelet} {
-		if hasPath(m.node.Units(), config.UnitDir+unit) {
-			steps = append(steps, m.startStep("host", unit))
+// RotateCA gives this node a kit that carries the next stage of a CA rotation, or CAs that replace expired ones.
+func RotateCA(ctx context.Context, opts Options) (*Result, error) {
+	return rotateCA(ctx, host.Local(), opts)
+}
+
+func rotateCA(ctx context.Context, h host.Host, opts Options) (*Result, error) {
+	return operate(ctx, h, opts, func(s *session.Session) error {
+		if err := openNode(ctx, s, opts); err != nil {
+			return err
 		}
-	}
-	return steps
+		err := plan.Reconcile(ctx, s, plan.Options{Impatient: s.Kit.Site.Rotation == kit.ReplacedExpired})
+		if errors.Is(err, plan.ErrClusterAbsent) {
+			s.Out.Linef("note: the CAs are replaced, and %v; run the same command on the other nodes, then here again", err)
+			return nil
+		}
+		return err
+	})
 }

@@ -1,6 +1,8 @@
 // Package node installs and looks after the host that it runs on. Every
 // operation is a list of steps that check before they change, so each can be
 // run dry, interrupted and run again.
+//
+// Each exported function has an unexported twin that takes the host, which is how tests run it on a fake.
 package node
 
 import (
@@ -9,39 +11,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"runtime"
-	"sync"
+	"strings"
+	"syscall"
 	"time"
 
-	"github.com/gofrs/flock"
-	"github.com/opencontainers/go-digest"
-
-	"github.com/kubeferry/kubeferry/internal/node/containerd"
-	"github.com/kubeferry/kubeferry/internal/node/etcd"
-	"github.com/kubeferry/kubeferry/internal/node/kube"
-	"github.com/kubeferry/kubeferry/internal/node/ledger"
+	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/node/step"
-	"github.com/kubeferry/kubeferry/internal/node/store"
-	"github.com/kubeferry/kubeferry/internal/node/systemd"
+	"github.com/kubeferry/kubeferry/internal/seal"
 	"github.com/kubeferry/kubeferry/internal/ui"
 	"github.com/kubeferry/kubeferry/pkg/archive"
-	"github.com/kubeferry/kubeferry/pkg/internal/config"
-	"github.com/kubeferry/kubeferry/pkg/internal/kit"
+	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/kits"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
 
 // DefaultTimeout bounds each wait when Options do not.
 const DefaultTimeout = 15 * time.Minute
-
-const (
-	home     = config.Home
-	blobs    = store.Store(config.Blobs)
-	platform = "linux/" + runtime.GOARCH
-
-	// One user holds runLock, or is refused. A user or the agent holds changeLock, and the other waits.
-	runLock    = "/run/kubeferry.lock"
-	changeLock = "/run/kubeferry-change.lock"
-)
 
 // Options are common to the operations.
 type Options struct {
@@ -59,6 +45,10 @@ type Options struct {
 	Waive []string
 	// Address is that of a single node that has no kit, if the host has several.
 	Address string
+	// NewCluster lets Up start an empty cluster although an etcd node that does not answer may hold an earlier one's data.
+	NewCluster bool
+	// Stop, once closed, makes Upgrade return when this node is next between two tasks.
+	Stop <-chan struct{}
 }
 
 // Change is one difference that a step found.
@@ -75,93 +65,100 @@ type Result struct {
 	Phases  []Phase  `json:"phases"`
 }
 
-// machine is this host during one operation. Its state is what the node should
-// become, and is saved before the steps that act on it.
-type machine struct {
-	opts   Options
-	out    *ui.Printer
-	run    *step.Runner
-	ledger *ledger.Ledger
-	units  systemd.Manager
-	cri    *containerd.Client
-
-	state state
-	// kit is nil on a host that has never had one. node is its cluster, with any newer members.
-	kit  *kit.Kit
-	node config.Node
-	// ownSite is a single node's new site folder, until it is saved.
-	ownSite string
-
-	source  *archive.Bundle
-	bundles map[digest.Digest]*archive.Bundle
-
-	mu         sync.Mutex
-	apiClients map[string]*kube.Client
-	etcdClient *etcd.Client
+func (o Options) session() session.Options {
+	return session.Options{Progress: o.Progress, DryRun: o.DryRun, Timeout: cmp.Or(o.Timeout, DefaultTimeout)}
 }
 
-// look opens the host for reading.
-func look(opts Options) (*machine, error) {
-	if os.Geteuid() != 0 {
-		return nil, errors.New("this command must run as root; use sudo")
+// withSession runs a function on the host's records. It takes no lock.
+func withSession[T any](ctx context.Context, h host.Host, opts Options, do func(*session.Session) (T, error)) (T, error) {
+	defer h.Close()
+	var none T
+	s, err := session.Open(ctx, h, opts.session())
+	if err != nil {
+		return none, err
 	}
-	m := blank(opts)
-	return m, m.load()
-}
-
-func blank(opts Options) *machine {
-	out := ui.New(opts.Progress)
-	return &machine{
-		opts: opts, out: out, run: &step.Runner{Out: out, DryRun: opts.DryRun, Timeout: cmp.Or(opts.Timeout, DefaultTimeout)},
-		bundles: map[digest.Digest]*archive.Bundle{}, apiClients: map[string]*kube.Client{},
+	defer s.Close()
+	value, err := do(s)
+	if err != nil {
+		return none, explain(ctx, err)
 	}
+	return value, nil
 }
 
 // operate runs an operation that may change the host, alone.
-func operate(ctx context.Context, opts Options, do func(*machine) error) (*Result, error) {
-	var locks []*flock.Flock
-	defer func() {
-		for _, l := range locks {
-			_ = l.Close()
-		}
-	}()
-	if !opts.DryRun && os.Geteuid() == 0 {
-		locks = []*flock.Flock{flock.New(runLock), flock.New(changeLock)}
-		if locked, err := locks[0].TryLock(); !locked {
-			return nil, cmp.Or(err, errors.New("another nodeinstall is changing this host; wait for it to end, or stop it"))
-		}
-		if locked, _ := locks[1].TryLock(); !locked {
-			ui.New(opts.Progress).Linef("waiting for %s, which is following a change of the cluster's members", config.Agent)
-			if _, err := locks[1].TryLockContext(ctx, 100*time.Millisecond); err != nil {
-				return nil, err
-			}
-		}
-	}
-	m, err := look(opts)
-	if err != nil {
-		return nil, err
-	}
-	defer m.close()
-	if err := do(m); err != nil {
-		return nil, advise(ctx, err)
-	}
-	return &Result{m.node.Name, opts.DryRun, append([]Change{}, m.run.Changes...), append([]Phase{}, m.run.Phases...)}, nil
+func operate(ctx context.Context, h host.Host, opts Options, do func(*session.Session) error) (*Result, error) {
+	return operateWhenFree(ctx, h, opts, false, do)
 }
 
-func (m *machine) close() {
-	m.disconnect()
-	m.units.Close()
-	if m.cri != nil {
-		m.cri.Close()
+// operateWhenFree is operate. With patient it waits for another command, where operate is refused.
+func operateWhenFree(
+	ctx context.Context, h host.Host, opts Options, patient bool, do func(*session.Session) error,
+) (*Result, error) {
+	if !opts.DryRun && h.Kernel.Root() {
+		unlock, err := session.LockHost(ctx, h.Files, ui.New(opts.Progress), patient)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
 	}
-	if m.ownSite != "" {
-		_ = os.RemoveAll(m.ownSite)
-	}
+	return withSession(ctx, h, opts, func(s *session.Session) (*Result, error) {
+		err := do(s)
+		return resultOf(s), err
+	})
 }
 
-func (m *machine) requireKit() error {
-	if m.kit == nil || m.state.Node == "" {
-		return fmt.Errorf("this host is not a node; install it with `nodeinstall up BUNDLE`")
+func resultOf(s *session.Session) *Result {
+	r := &Result{
+		DryRun:  s.Run.DryRun,
+		Changes: append([]Change{}, s.Run.Changes...),
+		Phases:  append([]Phase{}, s.Run.Phases...),
 	}
-	return nil
+	if s.Kit != nil {
+		r.Node = s.Kit.Node.Name
+	}
+	return r
+}
+
+// explain words the failures that any step can meet.
+func explain(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return errors.New("interrupted; run the same command again to go on")
+	case errors.Is(err, syscall.ENOSPC) || strings.Contains(err.Error(), syscall.ENOSPC.Error()):
+		return fmt.Errorf("%w\nthe disk is full; free some space and run the same command again", err)
+	}
+	return err
+}
+
+// takeKit learns the cluster's members, then has the session work towards the kit that the options name, if any.
+func takeKit(ctx context.Context, s *session.Session, opts Options) error {
+	if err := record.Refresh(ctx, s); err != nil || opts.Kit == "" {
+		return err
+	}
+	return kits.Take(ctx, s, opts.Kit, seal.Keys{Passphrase: opts.Passphrase})
+}
+
+// openSource opens a bundle from outside, if the site trusts it.
+func openSource(ctx context.Context, s *session.Session, source string, opts Options) error {
+	var keys []string
+	if s.Kit != nil {
+		keys = s.Kit.Cluster.Trust.Keys
+	}
+	return s.Bundles.OpenSource(ctx, source, opts.Network, keys)
+}
+
+// openNode readies the session of a host that must be a node, with one of the roles if any are given.
+func openNode(ctx context.Context, s *session.Session, opts Options, roles ...cluster.Role) error {
+	if !s.Lost.Kit { // Otherwise the options may bring it.
+		if err := s.Require(roles...); err != nil {
+			return err
+		}
+	}
+	if err := takeKit(ctx, s, opts); err != nil {
+		return err
+	}
+	if err := s.Require(roles...); err != nil {
+		return err
+	}
+	return s.LoadBundles(ctx)
 }

@@ -1,11 +1,18 @@
 package node
 
 import (
+	"cmp"
 	"context"
-	"strings"
+	"encoding/json"
+	"errors"
+	"io"
+	"time"
 
-	"github.com/kubeferry/kubeferry/internal/node/step"
+	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/health"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/support"
 )
 
 // Status is a node's condition.
@@ -16,52 +23,103 @@ type Status struct {
 	Bundle     string         `json:"bundle"`
 	Digest     string         `json:"digest"`
 	Kubernetes string         `json:"kubernetes"`
-	// Unfinished is "install" or "upgrade" if one was begun and not completed.
+	// Unfinished is "install", "upgrade" or "settings change" if one was begun and not completed.
 	Unfinished string `json:"unfinished,omitempty"`
 	// Drift is how programs, units, settings, images and objects differ from the bundle and the kit.
 	Drift []Change `json:"drift"`
 	// Health is what should run or answer, and does not.
-	Health       []Change      `json:"health"`
+	Health []Change `json:"health"`
+	// Unknown is what could not be found out.
+	Unknown      []Change      `json:"unknown"`
 	Certificates []Certificate `json:"certificates"`
+	// Next says what to do, one thing to a line, unless all is well.
+	Next string `json:"next,omitempty"`
 }
 
-// OK reports whether nothing is wrong.
-func (s *Status) OK() bool { return len(s.Drift)+len(s.Health) == 0 && s.Unfinished == "" }
+// OK reports whether nothing is wrong, and nothing is unknown.
+func (s *Status) OK() bool {
+	return len(s.Drift)+len(s.Health)+len(s.Unknown) == 0 && s.Unfinished == ""
+}
 
 // Inspect hashes all that was installed and compares it with the bundle. It changes nothing.
-func Inspect(ctx context.Context) (*Status, error) {
-	m, err := look(Options{DryRun: true})
+func Inspect(ctx context.Context) (*Status, error) { return inspect(ctx, host.Local()) }
+
+func inspect(ctx context.Context, h host.Host) (*Status, error) {
+	return withSession(ctx, h, Options{DryRun: true}, func(s *session.Session) (*Status, error) { return statusOf(ctx, s) })
+}
+
+func statusOf(ctx context.Context, s *session.Session) (*Status, error) {
+	if err := s.Require(); err != nil {
+		return nil, err
+	}
+	if err := s.LoadBundles(ctx); err != nil {
+		return nil, err
+	}
+	condition, err := health.Inspect(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	defer m.close()
-	return m.status(ctx)
+	contents := s.Bundles.Contents(s.State.Node)
+	return &Status{
+		Node:         s.Kit.Node.Name,
+		Cluster:      s.Kit.Cluster.Name,
+		Roles:        s.Kit.Node.Roles,
+		Bundle:       contents.Name,
+		Digest:       s.State.Node.String(),
+		Kubernetes:   contents.Kubernetes,
+		Unfinished:   condition.Unfinished,
+		Drift:        condition.Drift,
+		Health:       condition.Health,
+		Unknown:      condition.Unknown,
+		Certificates: certificatesOf(s),
+		Next:         condition.Next,
+	}, nil
 }
 
-func (m *machine) status(ctx context.Context) (*Status, error) {
-	if err := m.requireKit(); err != nil {
-		return nil, err
-	}
-	m.ledger.Thorough = true
-	if err := m.reconcile(ctx, variant{}); err != nil {
-		return nil, err
-	}
-	b := m.bundles[m.state.Node]
-	s := &Status{
-		Node: m.node.Name, Cluster: m.node.Cluster.Name, Roles: m.node.Roles, Bundle: b.Contents.Name, Digest: b.Digest().String(), Kubernetes: b.Contents.Kubernetes,
-		Drift: []Change{}, Health: []Change{}, Certificates: m.certificates(),
-	}
-	if !m.state.Installed {
-		s.Unfinished = "install"
-	} else if m.state.Target != "" {
-		s.Unfinished = "upgrade"
-	}
-	for _, c := range m.run.Changes {
-		if strings.HasPrefix(c.Step, step.WaitPrefix) {
-			s.Health = append(s.Health, c)
-		} else {
-			s.Drift = append(s.Drift, c)
+// DefaultCheckTimeout is how long Check gives a test to pass when Options do not.
+const DefaultCheckTimeout = time.Minute
+
+// Test is one result of Check. It passed if Error is empty.
+type Test struct {
+	Name  string `json:"name"`
+	Error string `json:"error,omitempty"`
+}
+
+// Check tests what this node's credentials can reach: from a control plane, every
+// API server and etcd member, etcd's data, the nodes, DNS and traffic between pods.
+func Check(ctx context.Context, opts Options) ([]Test, error) { return check(ctx, host.Local(), opts) }
+
+func check(ctx context.Context, h host.Host, opts Options) ([]Test, error) {
+	opts.Timeout = cmp.Or(opts.Timeout, DefaultCheckTimeout)
+	return withSession(ctx, h, opts, func(s *session.Session) (tests []Test, err error) {
+		if err := openNode(ctx, s, Options{}); err != nil {
+			return nil, err
 		}
+		for _, t := range health.Check(ctx, s) {
+			tests = append(tests, Test(t))
+		}
+		return tests, context.Cause(ctx)
+	})
+}
+
+// Support writes a tar.gz of this node's logs, state and versions, with secrets
+// removed. It takes no key file, no kubeconfig and no log of an application.
+func Support(ctx context.Context, w io.Writer) error { return writeSupport(ctx, host.Local(), w) }
+
+func writeSupport(ctx context.Context, h host.Host, w io.Writer) error {
+	defer h.Close()
+	s, err := session.Open(ctx, h, Options{DryRun: true}.session())
+	if errors.Is(err, session.ErrNotRoot) {
+		return err
 	}
-	return s, nil
+	defer s.Close()
+	var status *Status
+	if err == nil {
+		status, err = statusOf(ctx, s)
+	}
+	text, _ := json.MarshalIndent(status, "", "  ")
+	if err != nil {
+		text = []byte(err.Error())
+	}
+	return support.Write(ctx, s, text, w)
 }

@@ -1,147 +1,142 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"slices"
 
+	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/node/preflight"
-	"github.com/kubeferry/kubeferry/internal/rollout"
-	"github.com/kubeferry/kubeferry/pkg/archive"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/apps"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/bundles"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/etcdops"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/hostprep"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/kits"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/plan"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
 
 // Up makes this host the node that its kit describes, from the bundle at source.
 // A host that has no kit and is given none becomes a cluster by itself.
 func Up(ctx context.Context, source string, opts Options) (*Result, error) {
-	return operate(ctx, opts, func(m *machine) error {
-		if err := m.prepare(ctx, source); err != nil {
-			return err
-		}
-		return m.install(ctx, variant{})
-	})
+	return up(ctx, host.Local(), source, opts)
 }
 
-// Repair mends every difference from the node's bundle and kit. It needs a
-// source only if the node's own copy of the bundle is damaged too.
-func Repair(ctx context.Context, source string, opts Options) (*Result, error) {
-	return operate(ctx, opts, func(m *machine) error {
-		if err := m.requireKit(); err != nil {
+func up(ctx context.Context, h host.Host, source string, opts Options) (*Result, error) {
+	return operate(ctx, h, opts, func(s *session.Session) error {
+		if err := prepare(ctx, s, source, opts); err != nil {
 			return err
 		}
-		if source != "" {
-			if err := m.openSource(ctx, source); err != nil {
-				return err
-			}
+		if err := hostprep.RequirePreflight(ctx, s); err != nil {
+			return err
 		}
-		m.ledger.Thorough = true
-		return m.reconcile(ctx, variant{})
+		return plan.Reconcile(ctx, s, plan.Options{Addons: apps.Require, Etcd: etcdops.Options{NewCluster: opts.NewCluster}})
 	})
-}
-
-// reconcile converges an installed node on the bundles that it has.
-func (m *machine) reconcile(ctx context.Context, v variant) error {
-	if err := m.loadBundles(ctx); err != nil {
-		return err
-	}
-	if err := m.converge(ctx, v); err != nil {
-		return err
-	}
-	return m.finish(ctx)
 }
 
 // prepare settles the kit and the bundle, and changes nothing.
-func (m *machine) prepare(ctx context.Context, source string) error {
-	if err := m.takeKit(ctx); err != nil {
+func prepare(ctx context.Context, s *session.Session, source string, opts Options) error {
+	if err := takeKit(ctx, s, opts); err != nil {
 		return err
 	}
-	if err := m.openSource(ctx, source); err != nil {
+	if err := openSource(ctx, s, source, opts); err != nil {
 		return err
 	}
-	if m.kit == nil {
-		if err := m.makeOwnKit(ctx); err != nil {
+	if s.Kit == nil {
+		if err := kits.MakeOwn(ctx, s, opts.Address); err != nil {
 			return err
 		}
 	}
-	m.state.Waived = slices.Compact(slices.Sorted(slices.Values(append(m.state.Waived, m.opts.Waive...))))
+	s.State.Waive(opts.Waive)
 	// Preflight reports a wrong platform, beside whatever else is wrong.
-	if err := m.source.Contents.Complete(platform, m.node.Roles...); err != nil && slices.Contains(m.source.Contents.Platforms, platform) {
-		return err
-	}
-	if err := errors.Join(m.loadBundles(ctx), m.checkSupply()); err != nil {
-		return err
-	}
-	return m.adopt()
-}
-
-// adopt makes the source the node's bundle, if that takes no upgrade.
-func (m *machine) adopt() error {
-	s, root := &m.state, m.source.Digest()
-	switch {
-	case s.Target != "":
-		return errors.New("this node is in the middle of an upgrade; run `nodeinstall upgrade` again to finish it, or `nodeinstall repair` to mend the node as it is")
-	case s.Node != "" && m.release(s.Node) == m.release(root):
-		return nil
-	case s.Node != "":
-		if err := sameCore(m.bundles[s.Node].Contents, m.source.Contents); err != nil {
+	if contents := s.Bundles.Source.Contents; slices.Contains(contents.Platforms, bundles.Platform) {
+		if err := contents.Complete(bundles.Platform, s.Kit.Node.Roles...); err != nil {
 			return err
 		}
 	}
-	s.Previous, s.Etcd, s.ControlPlane, s.Node = s.Node, root, root, root
-	return m.checkApps()
-}
-
-func sameCore(have, want *archive.Contents) error {
-	const advice = "run `nodeinstall upgrade` with it on every node, or `nodeinstall reset` to start again"
-	if have.Kubernetes != want.Kubernetes {
-		return fmt.Errorf("this node runs Kubernetes %s, and the bundle has %s\n%s", have.Kubernetes, want.Kubernetes, advice)
-	}
-	core := func(c *archive.Contents) map[string]string {
-		pins := map[string]string{}
-		for _, f := range c.Files {
-			if (f.Core || len(f.Provides) > 0) && f.Platform == platform && f.Name != "nodeinstall" {
-				pins[f.Name] = f.SHA256
-			}
-		}
-		for _, i := range c.Images {
-			if i.Component != "" {
-				pins[i.Component] = i.Root.Digest.String()
-			}
-		}
-		return pins
-	}
-	wanted := core(want)
-	for name, pin := range core(have) {
-		if wanted[name] != pin {
-			return fmt.Errorf("the bundle has another %s than this node, and that must change one node at a time\n%s", name, advice)
-		}
-	}
-	return nil
-}
-
-func (m *machine) install(ctx context.Context, v variant) error {
-	findings := m.preflight(ctx)
-	for _, f := range findings {
-		m.out.Linef("%s", f)
-	}
-	if err := preflight.Verdict(findings); err != nil {
+	if err := s.LoadBundles(ctx); err != nil {
 		return err
 	}
-	return m.reconcile(ctx, v)
-}
-
-// finish records that the node is what its state says, and tells the cluster.
-func (m *machine) finish(ctx context.Context) error {
-	if m.opts.DryRun {
-		return nil
-	}
-	m.state.Installed, m.state.Report.Epoch = true, m.kit.Site.Epoch
-	if m.state.Target == "" {
-		m.state.Report = rollout.Report{Target: m.release(m.state.Node).String(), Done: rollout.All(), Epoch: m.kit.Site.Epoch}
-	}
-	if err := errors.Join(os.RemoveAll(holdFile), m.tidy(ctx)); err != nil {
+	if err := s.Bundles.CheckSupply(); err != nil {
 		return err
 	}
-	return m.post(ctx)
+	return s.Bundles.Adopt(&s.State)
+}
+
+// Repair fixes every difference from the node's bundle and kit, and gives an etcd member whose data
+// is unusable the cluster's. It needs a source, or a kit, only if the node's own copy is damaged too.
+func Repair(ctx context.Context, source string, opts Options) (*Result, error) {
+	return repair(ctx, host.Local(), source, opts)
+}
+
+func repair(ctx context.Context, h host.Host, source string, opts Options) (*Result, error) {
+	return operate(ctx, h, opts, func(s *session.Session) error {
+		if source != "" {
+			if err := openSource(ctx, s, source, opts); err != nil {
+				return err
+			}
+		}
+		if err := openNode(ctx, s, opts); err != nil {
+			return err
+		}
+		return plan.Reconcile(ctx, s, plan.Options{Thorough: true, Etcd: etcdops.Options{Rejoin: true}})
+	})
+}
+
+// Load adds an application-only bundle to this node, in place of any that has
+// its name: its files, its images and, on a control plane, its add-ons.
+func Load(ctx context.Context, source string, opts Options) (*Result, error) {
+	return load(ctx, host.Local(), source, opts)
+}
+
+func load(ctx context.Context, h host.Host, source string, opts Options) (*Result, error) {
+	return operate(ctx, h, opts, func(s *session.Session) error {
+		if s.Lost != (session.Lost{}) {
+			return cmp.Or(s.Require(), errors.New("this node's records are damaged; run `nodeinstall repair` first"))
+		}
+		if err := openSource(ctx, s, source, opts); err != nil {
+			return err
+		}
+		if err := s.LoadBundles(ctx); err != nil {
+			return err
+		}
+		return apps.Load(ctx, s)
+	})
+}
+
+// Finding is one result of Preflight.
+type Finding = preflight.Finding
+
+// Preflight says whether this host can become the node that its kit describes. It changes nothing. source may be empty.
+func Preflight(ctx context.Context, source string, opts Options) ([]Finding, error) {
+	return runPreflight(ctx, host.Local(), source, opts)
+}
+
+func runPreflight(ctx context.Context, h host.Host, source string, opts Options) ([]Finding, error) {
+	defer h.Close()
+	opts.DryRun = true
+	s, err := session.Open(ctx, h, opts.session())
+	if errors.Is(err, session.ErrNotRoot) { // It cannot read what is installed, but still says all that it can.
+		s, err = session.Blank(h, opts.session()), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	switch {
+	case source != "":
+		err = prepare(ctx, s, source, opts)
+	case opts.Kit == "" && s.Kit == nil:
+		err = kits.MakeOwn(ctx, s, opts.Address)
+	default:
+		if err = takeKit(ctx, s, opts); err == nil {
+			err = s.LoadBundles(ctx)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.State.Waive(opts.Waive)
+	return hostprep.Preflight(ctx, s), nil
 }

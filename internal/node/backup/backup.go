@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -40,33 +39,37 @@ type Header struct {
 	Snapshot digest.Digest `json:"snapshot"`
 }
 
-// Write writes a backup of the snapshot in a file.
-func Write(ctx context.Context, w io.Writer, h Header, kit []byte, snapshot string) error {
-	f, err := os.Open(snapshot)
+// Write writes a backup of a snapshot.
+func Write(ctx context.Context, w io.Writer, h Header, kit []byte, snapshot io.ReadSeeker) error {
+	sum, size, err := blob.Sum(ctx, snapshot)
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-	var size int64
-	if h.Snapshot, size, err = blob.Sum(ctx, f); err != nil {
+	if _, err := snapshot.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
 	h.Format = format
+	h.Snapshot = sum
 	header, err := json.MarshalIndent(h, "", "  ")
-	tw := tar.NewWriter(w)
-	add := func(name string, content io.ReaderAt, size int64) {
-		if err == nil {
-			err = tw.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: size, ModTime: h.Taken})
-		}
-		if err == nil {
-			_, err = blob.Copy(ctx, tw, io.NewSectionReader(content, 0, size))
-		}
-	}
-	add(headerFile, bytes.NewReader(header), int64(len(header)))
-	add(kitFile, bytes.NewReader(kit), int64(len(kit)))
-	add(snapshotFile, f, size)
 	if err != nil {
 		return err
+	}
+	tw := tar.NewWriter(w)
+	for _, entry := range []struct {
+		name    string
+		content io.Reader
+		size    int64
+	}{
+		{headerFile, bytes.NewReader(header), int64(len(header))},
+		{kitFile, bytes.NewReader(kit), int64(len(kit))},
+		{snapshotFile, snapshot, size},
+	} {
+		if err := tw.WriteHeader(&tar.Header{Name: entry.name, Mode: 0o600, Size: entry.size, ModTime: h.Taken}); err != nil {
+			return err
+		}
+		if _, err := blob.Copy(ctx, tw, entry.content); err != nil {
+			return err
+		}
 	}
 	return tw.Close()
 }

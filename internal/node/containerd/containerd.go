@@ -6,7 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"slices"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -14,7 +15,6 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/parallel"
 )
 
@@ -23,28 +23,36 @@ const Endpoint = "unix:///run/containerd/containerd.sock"
 
 // Client connects on first use, and again after containerd restarts.
 type Client struct {
-	conn    *grpc.ClientConn
-	runtime cri.RuntimeServiceClient
-	images  cri.ImageServiceClient
+	once sync.Once
+	conn *grpc.ClientConn
 }
 
-// New returns a client of this host's containerd.
-func New() (*Client, error) {
-	const retry = 50 * time.Millisecond
-	conn, err := grpc.NewClient(Endpoint, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: retry, Multiplier: 1, MaxDelay: retry}, MinConnectTimeout: 5 * time.Second}))
-	if err != nil {
-		return nil, err
-	}
-	return &Client{conn, cri.NewRuntimeServiceClient(conn), cri.NewImageServiceClient(conn)}, nil
+func (c *Client) connection() *grpc.ClientConn {
+	c.once.Do(func() {
+		const retry = 50 * time.Millisecond
+		params := grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: retry, Multiplier: 1, MaxDelay: retry},
+			MinConnectTimeout: 5 * time.Second,
+		}
+		// It fails only for a malformed endpoint or option, and these are constants.
+		c.conn, _ = grpc.NewClient(Endpoint,
+			grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(), grpc.WithConnectParams(params))
+	})
+	return c.conn
 }
+
+func (c *Client) runtime() cri.RuntimeServiceClient {
+	return cri.NewRuntimeServiceClient(c.connection())
+}
+
+func (c *Client) images() cri.ImageServiceClient { return cri.NewImageServiceClient(c.connection()) }
 
 // Close drops the connection.
-func (c *Client) Close() { _ = c.conn.Close() }
+func (c *Client) Close() { _ = c.connection().Close() }
 
 // Ready says why containerd does not answer.
 func (c *Client) Ready(ctx context.Context) error {
-	if _, err := c.runtime.Version(ctx, &cri.VersionRequest{}); err != nil {
+	if _, err := c.runtime().Version(ctx, &cri.VersionRequest{}); err != nil {
 		return fmt.Errorf("containerd does not answer: %w", err)
 	}
 	return nil
@@ -56,12 +64,12 @@ type Pod struct {
 	Annotations map[string]string
 	// Crashes counts the times its container was started again.
 	Crashes uint32
-	logPath string
+	LogPath string
 }
 
-// StaticPod describes the newest container of a name in kube-system.
+// StaticPod describes the newest container of a name in kube-system. If there is none, the Pod is zero.
 func (c *Client) StaticPod(ctx context.Context, name string) (Pod, error) {
-	list, err := c.runtime.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{
+	list, err := c.runtime().ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{
 		LabelSelector: map[string]string{"io.kubernetes.container.name": name, "io.kubernetes.pod.namespace": "kube-system"},
 	}})
 	if err != nil {
@@ -74,34 +82,42 @@ func (c *Client) StaticPod(ctx context.Context, name string) (Pod, error) {
 		}
 	}
 	if newest == nil {
-		return Pod{}, fmt.Errorf("the kubelet has not started %s", name)
+		return Pod{}, nil
 	}
-	status, err := c.runtime.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: newest.Id})
-	sandbox, sandboxErr := c.runtime.PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: newest.PodSandboxId})
+	status, err := c.runtime().ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: newest.Id})
+	sandbox, sandboxErr := c.runtime().PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: newest.PodSandboxId})
 	return Pod{
 		Running: newest.State == cri.ContainerState_CONTAINER_RUNNING, Crashes: newest.GetMetadata().GetAttempt(),
-		Annotations: sandbox.GetStatus().GetAnnotations(), logPath: status.GetStatus().GetLogPath(),
+		Annotations: sandbox.GetStatus().GetAnnotations(), LogPath: status.GetStatus().GetLogPath(),
 	}, errors.Join(err, sandboxErr)
 }
 
-// Log returns the pod's last log lines.
-func (p Pod) Log(lines int) string {
-	data, _ := os.ReadFile(p.logPath) // The kubelet rotates it, so it is small.
-	return host.Tail(string(data), lines)
-}
+// Pods is a kind of pod.
+type Pods int
 
-// RemovePods stops and removes the pods that have all the labels, which releases their networks.
-func (c *Client) RemovePods(ctx context.Context, labels map[string]string) error {
-	list, err := c.runtime.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{LabelSelector: labels}})
+// The kinds of pod.
+const (
+	AllPods Pods = iota
+	ControlPlanePods
+	OtherPods
+)
+
+// RemovePods stops and removes the pods of a kind, which releases their networks.
+func (c *Client) RemovePods(ctx context.Context, which Pods) error {
+	list, err := c.runtime().ListPodSandbox(ctx, &cri.ListPodSandboxRequest{})
 	if err != nil {
 		return fmt.Errorf("list pods: %w", err)
 	}
+	list.Items = slices.DeleteFunc(list.Items, func(pod *cri.PodSandbox) bool {
+		controlPlane := pod.Labels["tier"] == "control-plane" && pod.GetMetadata().GetNamespace() == "kube-system"
+		return which != AllPods && controlPlane != (which == ControlPlanePods)
+	})
 	return parallel.Each(ctx, 8, list.Items, func(_ int, pod *cri.PodSandbox) error {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
-		_, err := c.runtime.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod.Id})
+		_, err := c.runtime().StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod.Id})
 		if err == nil {
-			_, err = c.runtime.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: pod.Id})
+			_, err = c.runtime().RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: pod.Id})
 		}
 		if err != nil {
 			return fmt.Errorf("remove pod %s: %w", pod.GetMetadata().GetName(), err)

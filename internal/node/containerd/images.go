@@ -2,19 +2,20 @@ package containerd
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os/exec"
 	"slices"
+	"strings"
 
 	"github.com/opencontainers/go-digest"
 	"github.com/opencontainers/image-spec/specs-go"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/kubeferry/kubeferry/internal/host"
+	"github.com/kubeferry/kubeferry/internal/host/command"
 	"github.com/kubeferry/kubeferry/internal/ocitar"
 )
 
@@ -30,10 +31,33 @@ type Image struct {
 	Blobs []ocitar.Blob
 }
 
-// Holds says why the kubelet could not rely on an image.
-func (c *Client) Holds(ctx context.Context, image Image) error {
+// Lacks says, for each image, why the kubelet could not rely on it.
+func (c *Client) Lacks(ctx context.Context, images []Image) []error {
+	faults := make([]error, len(images))
+	for i, image := range images {
+		faults[i] = c.shows(ctx, image)
+	}
+	if !slices.Contains(faults, nil) {
+		return faults
+	}
+	// An import names an image before it unpacks it, and CRI shows it from then on.
+	check := ctr("images", "check", "--quiet")
+	for _, image := range images {
+		check.Args = append(check.Args, fmt.Sprintf("name==%q", image.Names[0]))
+	}
+	out, _ := command.Local{}.Run(ctx, check) // It fails if any one image does, and still lists the good ones.
+	unpacked := strings.Fields(string(out))
+	for i, image := range images {
+		if faults[i] == nil && !slices.Contains(unpacked, image.Names[0]) {
+			faults[i] = fmt.Errorf("image %s is not unpacked", image.Names[0])
+		}
+	}
+	return faults
+}
+
+func (c *Client) shows(ctx context.Context, image Image) error {
 	for _, name := range image.Names {
-		status, err := c.images.ImageStatus(ctx, &cri.ImageStatusRequest{Image: &cri.ImageSpec{Image: name}})
+		status, err := c.images().ImageStatus(ctx, &cri.ImageStatusRequest{Image: &cri.ImageSpec{Image: name}})
 		switch {
 		case err != nil || status.Image == nil:
 			return fmt.Errorf("image %s is missing", name)
@@ -46,13 +70,21 @@ func (c *Client) Holds(ctx context.Context, image Image) error {
 	return nil
 }
 
-func ctr(ctx context.Context, args ...string) *exec.Cmd {
-	return host.Command(ctx, "/usr/local/bin/ctr", append([]string{"--namespace=k8s.io", "images"}, args...)...)
+func ctr(args ...string) command.Command {
+	return command.New(append([]string{"/usr/local/bin/ctr", "--namespace=k8s.io"}, args...)...)
+}
+
+// RunOnce runs a command in an image, with no network and no volumes.
+func (*Client) RunOnce(ctx context.Context, image string, args []string) error {
+	name := "kubeferry-" + strings.ToLower(rand.Text())
+	run := []string{"run", "--rm", "--read-only", "--cgroup=", "--runc-binary=/usr/local/bin/runc", "--", image, name}
+	_, err := command.Local{}.Run(ctx, ctr(append(run, args...)...))
+	return err
 }
 
 // Import streams images into containerd, unpacks them and pins them against
 // the kubelet's collection, since offline they could not come back.
-func Import(ctx context.Context, platform string, images []Image, open ocitar.Opener) error {
+func (*Client) Import(ctx context.Context, platform string, images []Image, open ocitar.Opener) error {
 	index := ocispec.Index{Versioned: specs.Versioned{SchemaVersion: 2}}
 	var blobs []ocitar.Blob
 	for _, image := range images {
@@ -83,9 +115,10 @@ func Import(ctx context.Context, platform string, images []Image, open ocitar.Op
 		w.CloseWithError(err)
 		sent <- err
 	}()
-	cmd := ctr(ctx, "import", "--local", "--platform="+platform, "--label="+pinLabel+"=pinned", "--label=io.cri-containerd.image=managed", "-")
+	cmd := ctr("images", "import", "--local", "--platform="+platform,
+		"--label="+pinLabel+"=pinned", "--label=io.cri-containerd.image=managed", "-")
 	cmd.Stdin = r
-	_, err = host.Output(cmd)
+	_, err = command.Local{}.Run(ctx, cmd)
 	_ = r.Close()
 	if cause := <-sent; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
 		return cause
@@ -95,13 +128,13 @@ func Import(ctx context.Context, platform string, images []Image, open ocitar.Op
 
 // Unpin lets the kubelet collect the image with this ID once it is unused.
 func (c *Client) Unpin(ctx context.Context, id string) error {
-	status, err := c.images.ImageStatus(ctx, &cri.ImageStatusRequest{Image: &cri.ImageSpec{Image: id}})
+	status, err := c.images().ImageStatus(ctx, &cri.ImageStatusRequest{Image: &cri.ImageSpec{Image: id}})
 	if err != nil || status.Image == nil {
 		return err
 	}
 	for _, name := range slices.Concat(status.Image.RepoTags, status.Image.RepoDigests, []string{id}) {
 		// CRI lists names that containerd has no record under, so failures are expected.
-		_ = ctr(ctx, "label", name, pinLabel+"=").Run()
+		_, _ = command.Local{}.Run(ctx, ctr("images", "label", name, pinLabel+"="))
 	}
 	return nil
 }

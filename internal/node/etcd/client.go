@@ -1,4 +1,3 @@
-// Package etcd forms, inspects and changes the etcd cluster.
 package etcd
 
 import (
@@ -6,211 +5,187 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
-	"slices"
 	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-
-	"github.com/kubeferry/kubeferry/internal/parallel"
 )
 
-// The ports of clients and of other members.
 const (
-	ClientPort = "2379"
-	PeerPort   = "2380"
+	requestTimeout = 3 * time.Second
+	lockKey        = "/kubeferry/turn"
+	lockSeconds    = 30
 )
 
-const requestTimeout = 3 * time.Second
-
-// ClientURL is where a member at an address serves clients.
-func ClientURL(address string) string { return "https://" + net.JoinHostPort(address, ClientPort) }
-
-// PeerURL is where a member at an address serves other members.
-func PeerURL(address string) string { return "https://" + net.JoinHostPort(address, PeerPort) }
-
-// Member is an entry of the cluster's own list.
-type Member struct {
-	ID       uint64   `json:"id"`
-	Name     string   `json:"name"`
-	PeerURLs []string `json:"peerURLs"`
-	// ClientURLs is empty until the member has first joined a quorum.
-	ClientURLs []string `json:"clientURLs"`
-	Learner    bool     `json:"isLearner"`
-}
-
-// At reports whether the member is the one at an address.
-func (m Member) At(address string) bool { return slices.Contains(m.PeerURLs, PeerURL(address)) }
-
-// Address returns the member's IP address.
-func (m Member) Address() string {
-	return strings.TrimSuffix(strings.TrimPrefix(strings.Join(m.PeerURLs, ","), "https://"), ":"+PeerPort)
-}
-
-// Client talks to whichever of some members answer.
-type Client struct {
-	c   *clientv3.Client
-	tls *tls.Config
+type client struct {
+	etcd *clientv3.Client
+	tls  *tls.Config
 }
 
 // New returns a client. It connects in the background.
-func New(config *tls.Config, addresses ...string) (*Client, error) {
+func New(config *tls.Config, addresses ...string) (Client, error) {
+	c, err := connect(config, addresses...)
+	if err != nil {
+		return nil, err
+	}
+	return &client{c, config}, nil
+}
+
+func connect(config *tls.Config, addresses ...string) (*clientv3.Client, error) {
 	var endpoints []string
 	for _, address := range addresses {
 		endpoints = append(endpoints, ClientURL(address))
 	}
+	retries := grpc.ConnectParams{
+		Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.2, MaxDelay: time.Second},
+		MinConnectTimeout: requestTimeout,
+	}
 	c, err := clientv3.New(clientv3.Config{
-		Endpoints: endpoints, TLS: config, Logger: zap.NewNop(), DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: requestTimeout,
-		DialOptions: []grpc.DialOption{grpc.WithNoProxy(), grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff: backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.2, MaxDelay: time.Second}, MinConnectTimeout: requestTimeout,
-		})},
+		Endpoints:            endpoints,
+		TLS:                  config,
+		Logger:               zap.NewNop(),
+		DialKeepAliveTime:    10 * time.Second,
+		DialKeepAliveTimeout: requestTimeout,
+		DialOptions:          []grpc.DialOption{grpc.WithNoProxy(), grpc.WithConnectParams(retries)},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("connect to etcd: %w", err)
 	}
-	return &Client{c, config}, nil
+	return c, nil
 }
 
-// Close drops the connections.
-func (c *Client) Close() { _ = c.c.Close() }
+func (c *client) Close() { _ = c.etcd.Close() }
 
-func ask[T any](ctx context.Context, what string, call func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+// ask makes a request that needs a quorum. A member with no leader refuses it
+// at once, and the client then tries the next.
+func ask(ctx context.Context, what string, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), requestTimeout)
 	defer cancel()
-	result, err := call(ctx)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return result, fmt.Errorf("%s: etcd does not answer, or has no quorum", what)
-	} else if err != nil {
-		return result, fmt.Errorf("%s: %w", what, err)
+	err := call(ctx)
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, rpctypes.ErrNoLeader) {
+		err = ErrNoQuorum
 	}
-	return result, nil
-}
-
-// Healthy says why the members cannot serve a read that needs a quorum.
-func (c *Client) Healthy(ctx context.Context) error {
-	_, err := c.List(ctx, "health")
-	return err
-}
-
-// HealthyAt is Healthy for the one member at an address.
-func (c *Client) HealthyAt(ctx context.Context, address string) error {
-	// A stopped member refuses at once, where etcd's client would wait for it.
-	conn, err := (&net.Dialer{Timeout: requestTimeout}).DialContext(ctx, "tcp", net.JoinHostPort(address, ClientPort))
+	if errors.Is(err, rpctypes.ErrNoSpace) {
+		err = ErrFull
+	}
 	if err != nil {
-		return fmt.Errorf("reach etcd: %w", err)
+		return fmt.Errorf("%s: %w", what, err)
 	}
-	_ = conn.Close()
-	one, err := New(c.tls, address)
-	if err != nil {
-		return err
-	}
-	defer one.Close()
-	return one.Healthy(ctx)
+	return nil
 }
 
-// Members returns the cluster's list.
-func (c *Client) Members(ctx context.Context) ([]Member, error) {
-	list, err := ask(ctx, "list etcd's members", func(ctx context.Context) (*clientv3.MemberListResponse, error) { return c.c.MemberList(ctx) })
-	if err != nil {
-		return nil, err
-	}
-	return members(list.Members), nil
-}
-
-func members(list []*etcdserverpb.Member) []Member {
-	var all []Member
+func clusterOf(header *etcdserverpb.ResponseHeader, list []*etcdserverpb.Member) Cluster {
+	c := Cluster{ID: FormatID(header.GetClusterId())}
 	for _, m := range list {
-		all = append(all, Member{m.ID, m.Name, m.PeerURLs, m.ClientURLs, m.IsLearner})
+		c.Members = append(c.Members, Member{m.ID, m.Name, m.PeerURLs, m.ClientURLs, m.IsLearner})
 	}
-	return all
+	return c
 }
 
-// Voters returns the addresses of the voting members, by whether they are healthy.
-func (c *Client) Voters(ctx context.Context) (healthy, sick []string, err error) {
-	list, err := c.Members(ctx)
-	list = slices.DeleteFunc(list, func(m Member) bool { return m.Learner })
-	errs := make([]error, len(list))
-	_ = parallel.Each(ctx, len(list)+1, list, func(i int, m Member) error {
-		errs[i] = c.HealthyAt(ctx, m.Address())
+func (c *client) Cluster(ctx context.Context) (cluster Cluster, err error) {
+	err = ask(ctx, "list etcd's members", func(ctx context.Context) error {
+		list, err := c.etcd.MemberList(ctx)
+		if err == nil {
+			cluster = clusterOf(list.Header, list.Members)
+		}
+		return err
+	})
+	return cluster, err
+}
+
+func (c *client) AddLearner(ctx context.Context, address string) (cluster Cluster, err error) {
+	err = ask(ctx, "join etcd as a learner", func(ctx context.Context) error {
+		added, err := c.etcd.MemberAddAsLearner(ctx, []string{PeerURL(address)})
+		if err == nil {
+			cluster = clusterOf(added.Header, added.Members)
+		}
+		return err
+	})
+	return cluster, err
+}
+
+func (c *client) Promote(ctx context.Context, id uint64) error {
+	return ask(ctx, "promote the etcd learner", func(ctx context.Context) error {
+		_, err := c.etcd.MemberPromote(ctx, id)
+		return err
+	})
+}
+
+func (c *client) Remove(ctx context.Context, id uint64) error {
+	return ask(ctx, "remove etcd member "+FormatID(id), func(ctx context.Context) error {
+		_, err := c.etcd.MemberRemove(ctx, id)
+		return err
+	})
+}
+
+func (c *client) List(ctx context.Context, prefix string) (map[string]string, error) {
+	values := map[string]string{}
+	return values, ask(ctx, "read from etcd", func(ctx context.Context) error {
+		got, err := c.etcd.Get(ctx, prefix, clientv3.WithPrefix())
+		if err != nil {
+			return err
+		}
+		for _, kv := range got.Kvs {
+			values[strings.TrimPrefix(string(kv.Key), prefix)] = string(kv.Value)
+		}
 		return nil
 	})
-	for i, m := range list {
-		if errs[i] == nil {
-			healthy = append(healthy, m.Address())
-		} else {
-			sick = append(sick, m.Address())
-		}
-	}
-	return healthy, sick, errors.Join(err, ctx.Err())
 }
 
-// HandOver moves leadership away from a member that is about to stop, which
-// spares the cluster an election. It is a courtesy, so it cannot fail.
-func (c *Client) HandOver(ctx context.Context, from, to string) {
-	list, _ := c.Members(ctx)
-	leader, err := New(c.tls, from)
-	if err != nil {
-		return
-	}
-	defer leader.Close()
-	if i := slices.IndexFunc(list, func(m Member) bool { return m.At(to) }); i >= 0 {
-		_, _ = ask(ctx, "move the leader", func(ctx context.Context) (*clientv3.MoveLeaderResponse, error) {
-			return leader.c.MoveLeader(ctx, list[i].ID)
-		})
-	}
-}
-
-// Put sets a key.
-func (c *Client) Put(ctx context.Context, key, value string) error {
-	_, err := ask(ctx, "write to etcd", func(ctx context.Context) (*clientv3.PutResponse, error) { return c.c.Put(ctx, key, value) })
-	return err
-}
-
-// Delete removes a key.
-func (c *Client) Delete(ctx context.Context, key string) error {
-	_, err := ask(ctx, "write to etcd", func(ctx context.Context) (*clientv3.DeleteResponse, error) { return c.c.Delete(ctx, key) })
-	return err
-}
-
-// List returns the values under a prefix, by the rest of their keys.
-func (c *Client) List(ctx context.Context, prefix string) (map[string]string, error) {
-	got, err := ask(ctx, "read from etcd", func(ctx context.Context) (*clientv3.GetResponse, error) {
-		return c.c.Get(ctx, prefix, clientv3.WithPrefix())
+func (c *client) Put(ctx context.Context, key, value string) error {
+	return ask(ctx, "write to etcd", func(ctx context.Context) error {
+		_, err := c.etcd.Put(ctx, key, value)
+		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	values := map[string]string{}
-	for _, kv := range got.Kvs {
-		values[strings.TrimPrefix(string(kv.Key), prefix)] = string(kv.Value)
-	}
-	return values, nil
 }
 
-// TryTurn takes the cluster's one turn to restart something, unless another
-// node has it. The turn of a node that dies lapses in half a minute.
-func (c *Client) TryTurn(ctx context.Context) (release func(), err error) {
-	lease, err := ask(ctx, "take a turn", func(ctx context.Context) (*clientv3.LeaseGrantResponse, error) { return c.c.Grant(ctx, 30) })
-	if err != nil {
-		return nil, err
+func (c *client) Swap(ctx context.Context, key, old, value string) error {
+	unchanged := clientv3.Compare(clientv3.Value(key), "=", old)
+	if old == "" {
+		unchanged = clientv3.Compare(clientv3.CreateRevision(key), "=", 0)
 	}
-	session, err := concurrency.NewSession(c.c, concurrency.WithLease(lease.ID), concurrency.WithTTL(5)) // The TTL bounds Close.
-	if err != nil {
-		return nil, err
-	}
-	release = func() { _ = session.Close() }
-	if err = concurrency.NewMutex(session, "/kubeferry/turn").TryLock(ctx); err != nil {
-		release()
-		if errors.Is(err, concurrency.ErrLocked) {
-			err = errors.New("another node is restarting its part")
+	return ask(ctx, "write to etcd", func(ctx context.Context) error {
+		result, err := c.etcd.Txn(ctx).If(unchanged).Then(clientv3.OpPut(key, value)).Commit()
+		if err == nil && !result.Succeeded {
+			return ErrConflict
 		}
-		return nil, err
-	}
-	return release, nil
+		return err
+	})
+}
+
+func (c *client) Delete(ctx context.Context, key string) error {
+	return ask(ctx, "write to etcd", func(ctx context.Context) error {
+		_, err := c.etcd.Delete(ctx, key)
+		return err
+	})
+}
+
+func (c *client) TryLock(ctx context.Context) (lock Lock, err error) {
+	err = ask(ctx, "take the restart lock", func(ctx context.Context) error {
+		lease, err := c.etcd.Grant(ctx, lockSeconds)
+		if err != nil {
+			return err
+		}
+		// This TTL only bounds Close.
+		session, err := concurrency.NewSession(c.etcd, concurrency.WithLease(lease.ID), concurrency.WithTTL(5))
+		if err != nil {
+			return err
+		}
+		lock = Lock{Lost: session.Done(), Release: func() { _ = session.Close() }}
+		err = concurrency.NewMutex(session, lockKey).TryLock(ctx)
+		if err != nil {
+			lock.Release()
+		}
+		if errors.Is(err, concurrency.ErrLocked) {
+			return ErrLocked
+		}
+		return err
+	})
+	return lock, err
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/nftables"
 
-	"github.com/kubeferry/kubeferry/internal/host"
+	"github.com/kubeferry/kubeferry/internal/host/command"
 )
 
 var (
@@ -34,16 +34,16 @@ func chainName(c *nftables.Chain) string {
 // Clear removes the chains of the kubelet, kube-proxy, flannel and the CNI
 // plugins, and leaves every other rule. The built-in chains that iptables made
 // for them go too, unless they are among before.
-func Clear(ctx context.Context, before []string) error {
+func Clear(ctx context.Context, commands command.Runner, before []string) error {
 	for _, tool := range []string{"iptables", "ip6tables"} {
-		if host.Find(tool+"-save") == "" {
+		if commands.Find(tool+"-save") == "" {
 			continue
 		}
-		saved, err := host.Run(ctx, tool+"-save")
+		saved, err := commands.Run(ctx, command.New(tool+"-save"))
 		if script := removal(string(saved)); err == nil && script != "" {
-			cmd := host.Command(ctx, tool+"-restore", "--noflush", "--wait")
+			cmd := command.New(tool+"-restore", "--noflush", "--wait")
 			cmd.Stdin = strings.NewReader(script)
-			if _, err := host.Output(cmd); err != nil {
+			if _, err := commands.Run(ctx, cmd); err != nil {
 				return err
 			}
 		}

@@ -5,11 +5,11 @@ package firewall
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
-	"github.com/kubeferry/kubeferry/internal/host"
+	"github.com/kubeferry/kubeferry/internal/host/command"
+	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
 )
 
@@ -47,15 +47,15 @@ func (o Opening) Firewalld(restart string) []ledger.File {
 }
 
 // ReloadFirewalld puts the permanent configuration in force.
-func ReloadFirewalld(ctx context.Context) error {
-	_, err := host.Run(ctx, "firewall-cmd", "--reload")
+func ReloadFirewalld(ctx context.Context, commands command.Runner) error {
+	_, err := commands.Run(ctx, command.New("firewall-cmd", "--reload"))
 	return err
 }
 
 // UFWActive reports whether ufw is switched on.
-func UFWActive() bool {
-	conf, _ := os.ReadFile("/etc/ufw/ufw.conf")
-	return host.Find("ufw") != "" && slices.Contains(strings.Fields(string(conf)), "ENABLED=yes")
+func UFWActive(files disk.FS, commands command.Runner) bool {
+	conf, _ := files.ReadFile("/etc/ufw/ufw.conf")
+	return commands.Find("ufw") != "" && slices.Contains(strings.Fields(string(conf)), "ENABLED=yes")
 }
 
 // UFW returns ufw's rules, worded as `ufw show added` does.
@@ -71,22 +71,22 @@ func (o Opening) UFW() []string {
 }
 
 // MissingFromUFW returns those of the rules that ufw lacks.
-func MissingFromUFW(ctx context.Context, rules []string) ([]string, error) {
-	added, err := host.Run(ctx, "ufw", "show", "added")
+func MissingFromUFW(ctx context.Context, commands command.Runner, rules []string) ([]string, error) {
+	added, err := commands.Run(ctx, command.New("ufw", "show", "added"))
 	return slices.DeleteFunc(rules, func(rule string) bool {
 		return strings.Contains(string(added), "ufw "+rule+"\n") || strings.Contains(string(added), "ufw "+rule+" comment")
 	}), err
 }
 
 // AddToUFW adds a rule.
-func AddToUFW(ctx context.Context, rule string) error {
-	_, err := host.Run(ctx, "ufw", append(strings.Fields(rule), "comment", "kubeferry")...)
+func AddToUFW(ctx context.Context, commands command.Runner, rule string) error {
+	_, err := commands.Run(ctx, command.New(strings.Fields("ufw "+rule+" comment kubeferry")...))
 	return err
 }
 
 // DeleteFromUFW removes a rule. One that is not there is no error.
-func DeleteFromUFW(ctx context.Context, rule string) error {
-	words := strings.Fields(rule)
-	_, err := host.Run(ctx, "ufw", slices.Insert(words, slices.Index(words, "allow"), "delete")...)
+func DeleteFromUFW(ctx context.Context, commands command.Runner, rule string) error {
+	words := strings.Fields("ufw " + rule)
+	_, err := commands.Run(ctx, command.New(slices.Insert(words, slices.Index(words, "allow"), "delete")...))
 	return err
 }

@@ -10,12 +10,15 @@ import (
 	"io"
 	"net/url"
 	"path"
+	"reflect"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
@@ -30,6 +33,12 @@ type Object struct {
 }
 
 func (o Object) String() string { return o.GetKind() + " " + o.GetName() }
+
+// PodTemplate returns a workload's.
+func (o Object) PodTemplate() (template corev1.PodTemplateSpec, has bool) {
+	fields, has, _ := unstructured.NestedMap(o.Object, "spec", "template")
+	return template, has && runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &template) == nil
+}
 
 // stamp is the annotation that holds the digest of the object as its manager last applied it.
 func (o Object) stamp() string {
@@ -74,6 +83,8 @@ func parse(documents []json.RawMessage, namespace, manager string) ([]Object, er
 	return objects, nil
 }
 
+var errNoKind = errors.New("the cluster has no kind")
+
 func ignoreNotFound(err error) error {
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -101,7 +112,7 @@ func (c *Client) locate(ctx context.Context, o Object) (string, error) {
 			return path.Join(base, r.Name, url.PathEscape(o.GetName())), nil
 		}
 		if fresh {
-			return "", fmt.Errorf("the cluster has no kind %s in %s", o.GetKind(), o.GetAPIVersion())
+			return "", fmt.Errorf("%w %s in %s", errNoKind, o.GetKind(), o.GetAPIVersion())
 		}
 		var list metav1.APIResourceList
 		if err := ignoreNotFound(c.Get(ctx, base, &list)); err != nil {
@@ -111,20 +122,46 @@ func (c *Client) locate(ctx context.Context, o Object) (string, error) {
 	}
 }
 
-// Applied says why the cluster does not hold this version of an object.
-func (c *Client) Applied(ctx context.Context, o Object) error {
+// Differs says how the cluster's object is not this version of it, or returns "".
+// An error means that the cluster could not be asked.
+func (c *Client) Differs(ctx context.Context, o Object) (string, error) {
 	var live metav1.PartialObjectMetadata
 	uri, err := c.locate(ctx, o)
 	if err == nil {
 		err = c.Get(ctx, uri, &live)
 	}
 	switch {
+	case apierrors.IsNotFound(err) || errors.Is(err, errNoKind):
+		return o.String() + " is missing", nil
 	case err != nil:
-		return fmt.Errorf("%s is missing", o)
+		return "", err
 	case live.Annotations[o.stamp()] != o.GetAnnotations()[o.stamp()]:
-		return fmt.Errorf("%s differs", o)
+		return o.String() + " differs", nil
 	}
-	return nil
+	return "", nil
+}
+
+// Edited reports whether applying a workload would change its pods, as it does
+// after `kubectl set image`. The server works that out, so its defaults do not count.
+func (c *Client) Edited(ctx context.Context, o Object) (bool, error) {
+	if _, hasPods, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "template"); !hasPods {
+		return false, nil
+	}
+	uri, err := c.locate(ctx, o)
+	if err != nil {
+		return false, err
+	}
+	var live, applied struct {
+		Spec struct{ Template corev1.PodTemplateSpec }
+	}
+	if err := c.Get(ctx, uri, &live); err != nil {
+		return false, err
+	}
+	query := "?dryRun=All&force=true&fieldManager=" + url.QueryEscape(o.manager)
+	if err := do(ctx, c.rest.Patch(types.ApplyPatchType), uri+query, o.Object, &applied); err != nil {
+		return false, err
+	}
+	return !reflect.DeepEqual(live, applied), nil
 }
 
 // Apply applies an object on the server side, taking over the fields that it sets.

@@ -29,6 +29,16 @@ func (c *Client) Nodes(ctx context.Context, selector string) ([]corev1.Node, err
 	return list.Items, err
 }
 
+// CreateNode registers a node ahead of its kubelet.
+func (c *Client) CreateNode(ctx context.Context, node corev1.Node) error {
+	return c.Create(ctx, "/api/v1/nodes", node)
+}
+
+// DeleteNode removes a node. One that is not there is no error.
+func (c *Client) DeleteNode(ctx context.Context, name string) error {
+	return c.Delete(ctx, NodePath(name))
+}
+
 // NodeReady says why a node is not Ready.
 func NodeReady(node corev1.Node) error {
 	for _, c := range node.Status.Conditions {

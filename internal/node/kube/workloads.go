@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubeferry/kubeferry/internal/host"
+	"github.com/kubeferry/kubeferry/internal/ui"
 )
 
 // workload has the fields in which the kinds that take time report progress.
@@ -86,6 +86,23 @@ func (c *Client) Pods(ctx context.Context, node string) ([]corev1.Pod, error) {
 	return list.Items, err
 }
 
+// LabelledPods lists a namespace's pods that match a label selector.
+func (c *Client) LabelledPods(ctx context.Context, namespace, selector string) ([]corev1.Pod, error) {
+	var list corev1.PodList
+	err := c.Get(ctx, PodPath(namespace, "")+"?labelSelector="+url.QueryEscape(selector), &list)
+	return list.Items, err
+}
+
+// CreatePod starts a pod.
+func (c *Client) CreatePod(ctx context.Context, pod corev1.Pod) error {
+	return c.Create(ctx, PodPath(pod.Namespace, ""), pod)
+}
+
+// DeletePods removes a namespace's pods that match a label selector.
+func (c *Client) DeletePods(ctx context.Context, namespace, selector string) error {
+	return c.Delete(ctx, PodPath(namespace, "")+"?labelSelector="+url.QueryEscape(selector))
+}
+
 // PodReady reports whether a pod serves.
 func PodReady(p corev1.Pod) bool {
 	return p.DeletionTimestamp == nil && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
@@ -108,7 +125,7 @@ func (c *Client) trouble(ctx context.Context, p corev1.Pod) string {
 	for _, s := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
 		if s.RestartCount > 0 && !s.Ready {
 			log, _ := c.Log(ctx, p.Namespace, p.Name, s.Name, 8)
-			return fmt.Sprintf("%s keeps stopping\n%s", s.Name, host.Tail(log, 8))
+			return fmt.Sprintf("%s is crash-looping\n%s", s.Name, ui.Tail(log, 8))
 		}
 		if w := s.State.Waiting; w != nil && strings.Contains(w.Reason, "Image") {
 			return fmt.Sprintf("%s: its image %s is not on %s; add it to the bundle", w.Reason, s.Image, p.Spec.NodeName)

@@ -8,14 +8,13 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/kubeferry/kubeferry/internal/atomicfile"
+	"github.com/kubeferry/kubeferry/internal/host/disk"
 )
 
 const format = 1
@@ -25,8 +24,8 @@ const (
 	created  = "file"     // remove it
 	replaced = "replaced" // put the saved original back
 	folder   = "folder"   // remove it if it is empty
-	tree     = "tree"     // remove it with all in it
-	filled   = "filled"   // it was an empty folder: empty it
+	tree     = "tree"     // remove what its program put in it, and then the folder if that leaves it empty
+	filled   = "filled"   // it was an empty folder: remove what its program put in it
 	foreign  = "foreign"  // leave it
 )
 
@@ -54,33 +53,48 @@ type Ledger struct {
 	// Thorough hashes every large file, even if its size and times are unchanged.
 	Thorough bool
 
-	dir string
-	mu  sync.Mutex
+	files disk.FS
+	dir   string
+	mu    sync.Mutex
 	record
 }
 
+// ErrDamaged says that the ledger's file cannot be understood.
+var ErrDamaged = errors.New("it is damaged")
+
 // Empty returns the ledger of a host that has not been changed.
-func Empty(dir string) *Ledger {
-	return &Ledger{dir: dir, record: record{format, map[string]*entry{}, map[string]bool{}, map[string]string{}}}
+func Empty(files disk.FS, dir string) *Ledger {
+	empty := record{format, map[string]*entry{}, map[string]bool{}, map[string]string{}}
+	return &Ledger{files: files, dir: dir, record: empty}
 }
 
 // Open reads the ledger in dir. It creates nothing until the first change.
-func Open(dir string) (*Ledger, error) {
-	l := Empty(dir)
-	data, err := os.ReadFile(l.file())
+func Open(files disk.FS, dir string) (*Ledger, error) {
+	l := Empty(files, dir)
+	data, err := files.ReadFile(l.file())
 	if errors.Is(err, fs.ErrNotExist) {
 		return l, nil
 	}
 	if err == nil {
-		err = json.Unmarshal(data, &l.record)
-	}
-	if l.Format > format {
-		err = fmt.Errorf("its ledger format %d needs a newer nodeinstall; this one reads %d", l.Format, format)
+		err = l.decode(data)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", l.file(), err)
 	}
 	return l, nil
+}
+
+func (r *record) decode(data []byte) error {
+	r.Format = 0
+	err := json.Unmarshal(data, r)
+	if r.Format > format {
+		return fmt.Errorf("its ledger format %d needs a newer nodeinstall; this one reads %d", r.Format, format)
+	}
+	whole := r.Paths != nil && r.Pending != nil && r.Before != nil
+	if err != nil || r.Format != format || !whole || slices.Contains(slices.Collect(maps.Values(r.Paths)), nil) {
+		return ErrDamaged
+	}
+	return nil
 }
 
 func (l *Ledger) file() string { return filepath.Join(l.dir, "ledger.json") }
@@ -93,15 +107,17 @@ func (l *Ledger) original(path string) string {
 func (l *Ledger) update(change func() error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := errors.Join(os.MkdirAll(l.dir, 0o700), change()); err != nil {
+	if err := l.files.MkdirAll(l.dir, 0o700); err != nil {
 		return err
 	}
-	data, err := json.MarshalIndent(l.record, "", " ")
+	if err := change(); err != nil {
+		return err
+	}
+	data, err := json.Marshal(l.record)
 	if err != nil {
 		return err
 	}
-	atomicfile.Sweep(l.file())
-	return atomicfile.Write(l.file(), data, 0o600)
+	return disk.Write(l.files, l.file(), data, 0o600)
 }
 
 // Stale reports whether a unit has yet to restart.
@@ -127,6 +143,9 @@ func (l *Ledger) mark(units []string) {
 
 // Restarted records that a unit runs with its current files.
 func (l *Ledger) Restarted(unit string) error {
+	if !l.Stale(unit) {
+		return nil
+	}
 	return l.update(func() error {
 		delete(l.Pending, unit)
 		return nil
@@ -170,7 +189,7 @@ func (l *Ledger) Reserve(paths ...string) error {
 			}
 			l.claimParents(path)
 			kind := foreign
-			if entries, err := os.ReadDir(path); errors.Is(err, fs.ErrNotExist) {
+			if entries, err := l.files.ReadDir(path); errors.Is(err, fs.ErrNotExist) {
 				kind = tree
 			} else if err == nil && !slices.ContainsFunc(entries, notLostAndFound) {
 				kind = filled
@@ -191,11 +210,11 @@ func (l *Ledger) Expect(dirs ...string) error {
 	})
 }
 
-func notLostAndFound(e fs.DirEntry) bool { return e.Name() != "lost+found" }
+func notLostAndFound(name string) bool { return name != "lost+found" }
 
 func (l *Ledger) claimParents(path string) {
 	for dir := filepath.Dir(path); l.Paths[dir] == nil; dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := l.files.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
 			return
 		}
 		l.Paths[dir] = &entry{Kind: folder}

@@ -5,33 +5,59 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/kubeferry/kubeferry/internal/atomicfile"
 )
 
-// Trees lists the folders whose content Undo removes. Unmount all below them first.
-func (l *Ledger) Trees() []string {
+// Owned gives, for a folder that the site may share, patterns for the names
+// that its program makes there. A folder that is not listed is wholly the program's.
+type Owned map[string][]string
+
+// Contents lists what Undo removes from the reserved folders. Unmount it first.
+func (l *Ledger) Contents(owned Owned) []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.Paths)), func(path string) bool {
-		return l.Paths[path].Kind != tree && l.Paths[path].Kind != filled
-	})
+	var paths []string
+	for _, path := range slices.Sorted(maps.Keys(l.Paths)) {
+		if kind := l.Paths[path].Kind; kind == tree || kind == filled {
+			paths = append(paths, l.contents(path, owned)...)
+		}
+	}
+	return paths
+}
+
+func (l *Ledger) contents(dir string, owned Owned) []string {
+	patterns, shared := owned[dir]
+	names, _ := l.files.ReadDir(dir) // It may never have been made, or be a file.
+	var paths []string
+	for _, name := range names {
+		ours := slices.ContainsFunc(patterns, func(pattern string) bool {
+			matches, _ := filepath.Match(pattern, name)
+			return matches
+		})
+		if ours || !shared && notLostAndFound(name) {
+			paths = append(paths, filepath.Join(dir, name))
+		}
+	}
+	return paths
 }
 
 // Undo puts every recorded path back as it was.
-func (l *Ledger) Undo() error {
+func (l *Ledger) Undo(owned Owned) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// Nothing is saved: undoing twice is harmless, and a full disk must not stop it.
-	return l.undo(slices.Sorted(maps.Keys(l.Paths)))
+	return l.undo(slices.Sorted(maps.Keys(l.Paths)), owned)
 }
 
-func (l *Ledger) undo(sorted []string) error {
+// Release puts some files back as they were, and forgets them.
+func (l *Ledger) Release(paths []string) error {
+	return l.update(func() error { return l.undo(paths, nil) })
+}
+
+func (l *Ledger) undo(sorted []string, owned Owned) error {
 	for _, path := range slices.Backward(sorted) {
-		if err := l.restore(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := l.restore(path, owned); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("undo %s: %w", path, err)
 		}
 		delete(l.Paths, path)
@@ -39,28 +65,22 @@ func (l *Ledger) undo(sorted []string) error {
 	return nil
 }
 
-func (l *Ledger) restore(path string) error {
-	atomicfile.Sweep(path)
-	switch l.Paths[path].Kind {
+func (l *Ledger) restore(path string, owned Owned) error {
+	kind := l.Paths[path].Kind
+	switch kind {
 	case created:
-		return os.Remove(path)
+		return l.files.Remove(path)
 	case replaced:
-		return duplicate(l.original(path), path)
-	case tree:
-		return os.RemoveAll(path)
-	case folder:
-		_ = os.Remove(path) // It stays if someone else has put something in it.
-	case filled:
-		entries, err := os.ReadDir(path)
-		for _, e := range entries {
-			if notLostAndFound(e) {
-				err = errors.Join(err, os.RemoveAll(filepath.Join(path, e.Name())))
+		return l.duplicate(l.original(path), path)
+	case tree, filled:
+		for _, entry := range l.contents(path, owned) {
+			if err := l.files.RemoveAll(entry); err != nil {
+				return err
 			}
 		}
-		return err
+	}
+	if kind == tree || kind == folder {
+		_ = l.files.Remove(path) // It stays if someone else has put something in it, or mounted it.
 	}
 	return nil
 }
-
-// Discard removes the ledger itself, after Undo.
-func (l *Ledger) Discard() error { return os.RemoveAll(l.file()) }

@@ -5,6 +5,7 @@ package step
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +17,10 @@ type Change struct {
 	Step string `json:"step"`
 	What string `json:"what"`
 	Diff string `json:"diff,omitempty"`
+	// Unknown is true if the step could not find out, and What says why.
+	Unknown bool `json:"unknown,omitempty"`
+	// Next is what to do about it, where that is not `nodeinstall repair`.
+	Next string `json:"next,omitempty"`
 }
 
 // Step is one part of an operation.
@@ -31,6 +36,8 @@ type Step struct {
 	// earlier background steps that this one needs.
 	Background bool
 	After      []string
+	// Optional turns a failure into a note, so that it does not keep the later steps from running.
+	Optional bool
 }
 
 // Unless makes a Check of a function that says what is wrong.
@@ -39,7 +46,7 @@ func Unless(holds func(context.Context) error) func(context.Context) []Change {
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		defer cancel()
 		if err := holds(ctx); err != nil {
-			return []Change{{What: err.Error()}}
+			return []Change{ChangeOf(err)}
 		}
 		return nil
 	}
@@ -66,6 +73,9 @@ type Runner struct {
 
 // Run takes the steps in order, and stops at the first failure.
 func (r *Runner) Run(ctx context.Context, steps ...Step) error {
+	if err := checkOrder(steps); err != nil {
+		return err
+	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var background sync.WaitGroup
@@ -74,9 +84,7 @@ func (r *Runner) Run(ctx context.Context, steps ...Step) error {
 		start, done := time.Now(), make(chan struct{})
 		var needs []chan struct{}
 		for _, name := range s.After {
-			if need, planned := finished[name]; planned {
-				needs = append(needs, need)
-			}
+			needs = append(needs, finished[name])
 		}
 		finished[s.Name] = done
 		run := func() {
@@ -97,6 +105,18 @@ func (r *Runner) Run(ctx context.Context, steps ...Step) error {
 	}
 	background.Wait()
 	return context.Cause(ctx)
+}
+
+// checkOrder refuses a step that needs one which does not come before it.
+func checkOrder(steps []Step) error {
+	for i, s := range steps {
+		for _, name := range s.After {
+			if !slices.ContainsFunc(steps[:i], func(earlier Step) bool { return earlier.Name == name }) {
+				return fmt.Errorf("step %q needs %q, which is not an earlier step", s.Name, name)
+			}
+		}
+	}
+	return nil
 }
 
 func (r *Runner) one(ctx context.Context, s Step) error {
@@ -120,7 +140,12 @@ func (r *Runner) one(ctx context.Context, s Step) error {
 		return nil
 	}
 	r.Out.Linef("[%s] %s", s.Phase, s.Name)
-	return s.Apply(ctx)
+	err := s.Apply(ctx)
+	if err != nil && s.Optional && ctx.Err() == nil {
+		r.Out.Linef("warning: could not %s: %v", s.Name, err)
+		return nil
+	}
+	return err
 }
 
 func (r *Runner) spend(phase string, d time.Duration) {

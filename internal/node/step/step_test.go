@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/ui"
@@ -55,4 +56,27 @@ func TestWaitEndsWithItsCause(t *testing.T) {
 	if err := (&Runner{Out: ui.New(nil), Timeout: time.Hour}).Until(t.Context(), w); err == nil || err.Error() != "crashed" {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAStepCannotNeedOneThatIsNotThere(t *testing.T) {
+	err := (&Runner{Out: ui.New(nil)}).Run(t.Context(), Step{Name: "last", After: []string{"misspelt"}})
+	if err == nil || !strings.Contains(err.Error(), "misspelt") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestASteadyWaitOutlastsAProgramThatCrashes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		w := Wait{For: "the program", Steady: 3 * time.Second, Probe: func(context.Context) error {
+			if time.Since(start)%(2*time.Second) > time.Second {
+				return Advise(errors.New("it is not running"), "read its log")
+			}
+			return nil
+		}}
+		err := (&Runner{Out: ui.New(nil), Timeout: 10 * time.Second}).Until(t.Context(), w)
+		if err == nil || !strings.HasPrefix(ChangeOf(err).Next, "read its log") {
+			t.Errorf("got %v", err)
+		}
+	})
 }

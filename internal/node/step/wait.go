@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/kubeferry/kubeferry/internal/ui"
 )
 
 const (
-	checkTimeout = 3 * time.Second
+	checkTimeout = 5 * time.Second
 	probeTimeout = 10 * time.Second
 	// A wait stays silent for quiet, then explains itself whenever the cause
 	// changes, and at least once in reminder.
@@ -28,6 +30,10 @@ type Wait struct {
 	Probe func(context.Context) error
 	// Explain, if set, looks deeper for the cause. It may be slow.
 	Explain func(context.Context) string
+	// Steady is how long the condition must hold without a break. A program that crashes does run for a moment.
+	Steady time.Duration
+	// Limit, if set and shorter, takes the place of the runner's timeout.
+	Limit time.Duration
 }
 
 type fatal struct{ error }
@@ -37,6 +43,12 @@ func (f fatal) Unwrap() error { return f.error }
 // Fatal marks a probe's error as one that waiting will not cure.
 func Fatal(err error) error { return fatal{err} }
 
+// IsFatal reports whether waiting will not cure an error.
+func IsFatal(err error) bool {
+	_, is := errors.AsType[fatal](err)
+	return is
+}
+
 // Await makes a step of a wait.
 func (r *Runner) Await(phase string, w Wait) Step {
 	return Step{Name: WaitPrefix + w.For, Phase: phase, Check: Unless(w.Probe), Apply: func(ctx context.Context) error { return r.Until(ctx, w) }}
@@ -44,34 +56,74 @@ func (r *Runner) Await(phase string, w Wait) Step {
 
 // Until polls until the condition holds or the runner's timeout passes.
 func (r *Runner) Until(ctx context.Context, w Wait) error {
+	timeout := r.Timeout
+	if w.Limit > 0 {
+		timeout = min(timeout, w.Limit)
+	}
 	start := time.Now()
-	explained, printed, last := start, start, ""
-	for {
-		probeCtx, cancel := context.WithTimeout(ctx, min(probeTimeout, max(r.Timeout, time.Second)))
+	progress := reporter{out: r.Out, wait: w, timeout: timeout, start: start, explained: start}
+	for holdsSince := (time.Time{}); ; pause(ctx, time.Since(start)) {
+		probeCtx, cancel := context.WithTimeout(ctx, min(probeTimeout, max(timeout, time.Second)))
 		err := w.Probe(probeCtx)
 		cancel()
-		waited := time.Since(start)
-		if _, final := errors.AsType[fatal](err); err == nil || final {
+		if err != nil {
+			holdsSince = time.Time{}
+		} else if holdsSince.IsZero() {
+			holdsSince = time.Now()
+		}
+		switch {
+		case IsFatal(err) || err == nil && time.Since(holdsSince) >= w.Steady:
 			return err
-		}
-		if ctx.Err() != nil {
+		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		}
-		if waited >= r.Timeout {
-			return fmt.Errorf("gave up waiting for %s after %s: %s\nmend that and run the same command again; --timeout sets how long it waits", w.For, r.Timeout, w.cause(ctx, err))
-		}
-		if time.Since(explained) >= quiet {
-			if cause := w.cause(ctx, err); cause != last || time.Since(printed) >= reminder {
-				r.Out.Linef("waiting for %s (%s of %s): %s", w.For, waited.Round(time.Second), r.Timeout, strings.ReplaceAll(cause, "\n", "\n  "))
-				last, printed = cause, time.Now()
-			}
-			explained = time.Now()
-		}
-		select { // Short waits end promptly, and long ones cost little.
-		case <-time.After(min(50*time.Millisecond+waited/20, 400*time.Millisecond+waited/100, 2*time.Second)):
-		case <-ctx.Done():
+		case err == nil:
+		case time.Since(start) >= timeout:
+			return w.giveUp(ctx, timeout, err)
+		default:
+			progress.report(ctx, err)
 		}
 	}
+}
+
+// pause lets short waits end promptly, and long ones cost little.
+func pause(ctx context.Context, waited time.Duration) {
+	select {
+	case <-time.After(min(50*time.Millisecond+waited/10, 400*time.Millisecond+waited/50, 2*time.Second)):
+	case <-ctx.Done():
+	}
+}
+
+func (w Wait) giveUp(ctx context.Context, timeout time.Duration, err error) error {
+	change := ChangeOf(err)
+	cause := w.cause(ctx, errors.New(change.What))
+	next := "fix that and run the same command again; --timeout sets how long it waits"
+	if change.Next != "" {
+		next = change.Next + "\nthen run the same command again"
+	}
+	return Advise(fmt.Errorf("gave up waiting for %s after %s: %s", w.For, timeout, cause), "%s", next)
+}
+
+// reporter says what a wait is waiting for, without repeating itself.
+type reporter struct {
+	out                       *ui.Printer
+	wait                      Wait
+	timeout                   time.Duration
+	start, explained, printed time.Time
+	last                      string
+}
+
+func (r *reporter) report(ctx context.Context, err error) {
+	if time.Since(r.explained) < quiet {
+		return
+	}
+	waited := time.Since(r.start).Round(time.Second)
+	cause := r.wait.cause(ctx, err)
+	if cause != r.last || time.Since(r.printed) >= reminder {
+		r.out.Linef("waiting for %s (%s of %s): %s", r.wait.For, waited, r.timeout, strings.ReplaceAll(cause, "\n", "\n  "))
+		r.last = cause
+		r.printed = time.Now()
+	}
+	r.explained = time.Now()
 }
 
 func (w Wait) cause(ctx context.Context, err error) string {

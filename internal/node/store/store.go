@@ -8,39 +8,40 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/kubeferry/kubeferry/internal/atomicfile"
 	"github.com/kubeferry/kubeferry/internal/blob"
+	"github.com/kubeferry/kubeferry/internal/host/disk"
 )
 
-// Store is the path of a folder of blobs.
-type Store string
+// Store is a folder of blobs.
+type Store struct {
+	Files disk.FS
+	Dir   string
+}
 
-func (s Store) path(d digest.Digest) string { return filepath.Join(string(s), d.Encoded()) }
+func (s Store) path(d digest.Digest) string { return filepath.Join(s.Dir, d.Encoded()) }
 
 // Has reports whether a blob of that size is there. It reads no content.
 func (s Store) Has(d digest.Digest, size int64) bool {
-	info, err := os.Stat(s.path(d))
-	return err == nil && info.Size() == size
+	info, err := s.Files.Lstat(s.path(d))
+	return err == nil && info.Size == size
 }
 
 // Intact hashes a blob.
 func (s Store) Intact(ctx context.Context, d digest.Digest) bool {
-	sum, err := blob.SumFile(ctx, s.path(d))
+	sum, err := disk.Sum(ctx, s.Files, s.path(d))
 	return err == nil && sum == d
 }
 
 // Put stores what r yields, unless r fails. r must verify the digest.
 func (s Store) Put(ctx context.Context, d digest.Digest, r io.Reader) error {
-	if err := os.MkdirAll(string(s), 0o700); err != nil {
+	if err := s.Files.MkdirAll(s.Dir, 0o700); err != nil {
 		return err
 	}
-	atomicfile.Sweep(s.path(d))
-	return atomicfile.Fill(s.path(d), 0o600, func(w io.Writer) error {
+	return s.Files.Fill(s.path(d), 0o600, func(w io.Writer) error {
 		_, err := blob.Copy(ctx, w, r)
 		return err
 	})
@@ -48,7 +49,7 @@ func (s Store) Put(ctx context.Context, d digest.Digest, r io.Reader) error {
 
 // Open streams a blob, and fails before io.EOF if it is damaged.
 func (s Store) Open(d digest.Digest, size int64) (io.ReadCloser, error) {
-	f, err := os.Open(s.path(d))
+	f, err := s.Files.Open(s.path(d))
 	if err != nil {
 		return nil, advise(err)
 	}
@@ -75,13 +76,13 @@ func (s Store) Prune(keep []digest.Digest) error {
 	for _, d := range keep {
 		names[d.Encoded()] = true
 	}
-	entries, err := os.ReadDir(string(s))
+	entries, err := s.Files.ReadDir(s.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	for _, e := range entries {
-		if !names[e.Name()] {
-			err = errors.Join(err, os.Remove(filepath.Join(string(s), e.Name())))
+	for _, name := range entries {
+		if !names[name] {
+			err = errors.Join(err, s.Files.Remove(filepath.Join(s.Dir, name)))
 		}
 	}
 	return err

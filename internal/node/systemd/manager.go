@@ -9,7 +9,8 @@ import (
 
 	"github.com/coreos/go-systemd/v22/dbus"
 
-	"github.com/kubeferry/kubeferry/internal/host"
+	"github.com/kubeferry/kubeferry/internal/host/command"
+	"github.com/kubeferry/kubeferry/internal/ui"
 )
 
 // Manager talks to systemd. The zero value connects on first use.
@@ -26,6 +27,8 @@ type State struct {
 	Invocation string
 	// Restarts counts crashes since the last start by hand.
 	Restarts uint32
+	// DropIns are the files that add to the unit or override it.
+	DropIns []string
 }
 
 // Running reports whether the unit has a process, ready or not.
@@ -65,6 +68,7 @@ func (m *Manager) State(ctx context.Context, unit string) (s State, err error) {
 		}
 		s.Active, _ = p["ActiveState"].(string)
 		s.Sub, _ = p["SubState"].(string)
+		s.DropIns, _ = p["DropInPaths"].([]string)
 		s.Invocation = fmt.Sprintf("%x", p["InvocationID"])
 		if restarts, err := c.GetServicePropertyContext(ctx, unit, "NRestarts"); err == nil {
 			s.Restarts, _ = restarts.Value.Value().(uint32)
@@ -100,12 +104,21 @@ func (m *Manager) Stop(ctx context.Context, unit string) error {
 			return err
 		}
 		select {
-		case <-done:
-			return nil
+		case result := <-done:
+			return stopResult(result)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	})
+}
+
+// stopResult judges how a stop job ended. One that was cancelled, as by a
+// start, leaves the program running on data that the caller may be about to move.
+func stopResult(result string) error {
+	if result != "done" {
+		return fmt.Errorf("the stop job ended as %q", result)
+	}
+	return nil
 }
 
 // Kill ends what is left of a unit's processes.
@@ -131,10 +144,11 @@ func (m *Manager) Active(ctx context.Context, patterns ...string) (names []strin
 }
 
 // Journal returns a unit's last log lines.
-func Journal(ctx context.Context, unit string, lines int) string {
-	out, err := host.Run(ctx, "journalctl", "--no-pager", "--quiet", "--output=cat", "--lines="+strconv.Itoa(lines), "--unit="+unit)
+func (*Manager) Journal(ctx context.Context, unit string, lines int) string {
+	out, err := command.Local{}.Run(ctx, command.New(
+		"journalctl", "--no-pager", "--quiet", "--output=cat", "--lines="+strconv.Itoa(lines), "--unit="+unit))
 	if err != nil {
 		return err.Error()
 	}
-	return host.Tail(string(out), lines)
+	return ui.Tail(string(out), lines)
 }

@@ -3,6 +3,7 @@ package systemd
 
 import (
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/coreos/go-systemd/v22/unit"
@@ -43,4 +44,12 @@ func CommandLine(words ...string) string {
 		quoted[i] = strings.ReplaceAll(Quote(word), "$", "$$")
 	}
 	return strings.Join(quoted, " \\\n  ")
+}
+
+// Unquote is the inverse of Quote.
+func Unquote(word string) string {
+	if plain, err := strconv.Unquote(word); err == nil {
+		word = plain
+	}
+	return strings.ReplaceAll(word, "%%", "%")
 }

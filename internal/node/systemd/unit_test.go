@@ -16,3 +16,11 @@ func TestUsersTextStaysOneArgument(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAFinishedStopJobCounts(t *testing.T) {
+	for result, stopped := range map[string]bool{"done": true, "canceled": false, "timeout": false, "failed": false} {
+		if err := stopResult(result); (err == nil) != stopped {
+			t.Errorf("%s: got %v", result, err)
+		}
+	}
+}

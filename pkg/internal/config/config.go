@@ -99,7 +99,8 @@ func merged(args, users cluster.Args) cluster.Args {
 	return args
 }
 
-func flags(args cluster.Args) []string {
+// Flags words args for a command line, sorted.
+func Flags(args cluster.Args) []string {
 	var words []string
 	for _, name := range slices.Sorted(maps.Keys(args)) {
 		words = append(words, "--"+name+"="+args[name])

@@ -61,14 +61,14 @@ func clusterConfiguration(c *cluster.Cluster, version string) ([]byte, error) {
 			// Balancers see it unready and move on before it stops listening, and
 			// open watches do not then hold it for a minute.
 			"shutdown-delay-duration": "2s", "shutdown-send-retry-after": "true", "shutdown-watch-termination-grace-period": "2s",
-		}, c.API.ExtraArgs),
+		}, protected(c.API.ExtraArgs)),
 		argList(cluster.Args{
 			"cluster-signing-cert-file": signerCert, "cluster-signing-duration": max(c.Certificates.Lifetime(), minSigning).String(),
 			// At the default of 20, its controllers take seconds to start, and nodes join slowly.
 			"kube-api-qps": "100", "kube-api-burst": "200",
 		}, c.ControllerManager.ExtraArgs),
 		argList(cluster.Args{}, c.Scheduler.ExtraArgs),
-	}, c.Kubeadm.Config)
+	}, c.Kubeadm.Config, protectedPatch(c.Kubeadm.Config))
 }
 
 // minSigning is the shortest life that Kubernetes gives a certificate.
@@ -85,24 +85,29 @@ func reads(pod, path string) bool {
 	return path == "/etc/kubernetes/scheduler.conf"
 }
 
-// StaticPod returns a pod's file, given what kubeadm made, and its value of InputsAnnotation.
-func StaticPod(name, rendered string, credentials []ledger.File) (ledger.File, string, error) {
+// StaticPodInputs returns a pod's value of InputsAnnotation, given what kubeadm made.
+func StaticPodInputs(name, rendered string, credentials []ledger.File) string {
 	parts := [][]byte{[]byte(rendered)}
 	for _, f := range credentials {
 		if reads(name, f.Path) {
 			parts = append(parts, f.Data)
 		}
 	}
+	return Digest(parts...)
+}
+
+// StaticPod returns a pod's file, given what kubeadm made.
+func StaticPod(name, rendered string, credentials []ledger.File) (ledger.File, error) {
 	var pod unstructured.Unstructured // A typed pod would drop a newer Kubernetes' fields.
 	if err := yaml.Unmarshal([]byte(rendered), &pod); err != nil {
-		return ledger.File{}, "", fmt.Errorf("read kubeadm's %s: %w", name, err)
+		return ledger.File{}, fmt.Errorf("read kubeadm's %s: %w", name, err)
 	}
-	inputs := Digest(parts...)
+	inputs := StaticPodInputs(name, rendered, credentials)
 	if err := unstructured.SetNestedField(pod.Object, inputs, "metadata", "annotations", InputsAnnotation); err != nil {
-		return ledger.File{}, "", err
+		return ledger.File{}, err
 	}
 	data, err := yaml.Marshal(&pod)
-	return ledger.File{Path: Manifests + name + ".yaml", Mode: 0o600, Data: data}, inputs, err
+	return ledger.File{Path: Manifests + name + ".yaml", Mode: 0o600, Data: data}, err
 }
 
 // Kubeadm is the input from which kubeadm makes a node's static pods:

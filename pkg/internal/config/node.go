@@ -15,7 +15,6 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/node/balancer"
 	"github.com/kubeferry/kubeferry/internal/node/containerd"
-	"github.com/kubeferry/kubeferry/internal/node/firewall"
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 )
@@ -26,18 +25,12 @@ const (
 	registryDir   = "/etc/containerd/certs.d/"
 )
 
-// Modules are the kernel modules that every Kubernetes node loads.
-func Modules() []string { return []string{"overlay", "br_netfilter"} }
-
-// Sysctls are the kernel settings that every Kubernetes node turns on.
-func Sysctls() []string { return []string{"net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"} }
-
-// KernelFiles makes Modules and Sysctls survive a reboot.
-func KernelFiles() []ledger.File {
+// KernelFiles loads modules and turns sysctls on at each boot.
+func KernelFiles(modules, sysctls []string) []ledger.File {
 	return []ledger.File{
-		file("/etc/modules-load.d/kubeferry.conf", []byte(strings.Join(Modules(), "\n")+"\n")),
+		file("/etc/modules-load.d/kubeferry.conf", []byte(strings.Join(modules, "\n")+"\n")),
 		// Late in the order, as hardening guides switch forwarding off in 99-sysctl.conf.
-		file("/etc/sysctl.d/99-zz-kubeferry.conf", []byte(strings.Join(Sysctls(), " = 1\n")+" = 1\n")),
+		file("/etc/sysctl.d/99-zz-kubeferry.conf", []byte(strings.Join(sysctls, " = 1\n")+" = 1\n")),
 	}
 }
 
@@ -48,24 +41,6 @@ func (n Node) Hosts() []string {
 		lines = append(lines, other.Address+" "+other.Name)
 	}
 	return lines
-}
-
-// Opening returns what a firewall must let in.
-func (n Node) Opening() firewall.Opening {
-	var o firewall.Opening
-	if n.Has(cluster.Etcd) {
-		o.Ports = append(o.Ports, "2379-2380/tcp")
-	}
-	if n.Has(cluster.ControlPlane) {
-		o.Ports = append(o.Ports, APIPort+"/tcp")
-	}
-	if n.Kubernetes() {
-		o.Ports, o.Pods = append(o.Ports, "10250/tcp", "30000-32767/tcp", "30000-32767/udp"), n.Cluster.Network.Pods
-		if network := n.Cluster.Network; network.Plugin == "flannel" && network.Backend == "vxlan" {
-			o.Ports = append(o.Ports, "8472/udp")
-		}
-	}
-	return o
 }
 
 // Marks returns the node's labels and taints: its roles' and the user's.
@@ -97,7 +72,8 @@ func (n Node) registration() (labels, taints string) {
 	return strings.Join(own, ","), strings.Join(marks, ",")
 }
 
-func (n Node) kubeletArgs() cluster.Args {
+// KubeletArgs returns the kubelet's flags.
+func (n Node) KubeletArgs() cluster.Args {
 	dir := n.Cluster.Kubelet.DataDir
 	args := cluster.Args{"config": kubeletConfig, "kubeconfig": kubeletConf, "root-dir": dir, "cert-dir": dir + "/pki", "hostname-override": n.Name, "node-ip": n.Address}
 	args["node-labels"], args["register-with-taints"] = n.registration()
@@ -105,28 +81,30 @@ func (n Node) kubeletArgs() cluster.Args {
 	return merged(args, n.Cluster.Kubelet.ExtraArgs)
 }
 
-// Settings returns the configuration of containerd and the kubelet.
-func (n Node) Settings(pauseImage string, allowCgroupV1 bool) ([]ledger.File, error) {
-	c := n.Cluster
+// KubeletFiles returns the kubelet's configuration.
+func (n Node) KubeletFiles(allowCgroupV1 bool) ([]ledger.File, error) {
 	var host cluster.Patch
 	if allowCgroupV1 {
 		host = cluster.Patch{"failCgroupV1": false}
 	}
-	kubelet, err := render("kubelet.yaml.tmpl", c, host, c.Kubelet.Config)
-	if err != nil {
-		return nil, err
-	}
-	runtime, err := containerdConfig(c, pauseImage)
-	if err != nil {
-		return nil, err
-	}
-	registries, err := registryFiles(c)
-	return append(registries,
-		file("/etc/containerd/config.toml", runtime, Containerd),
-		file("/etc/crictl.yaml", []byte("runtime-endpoint: "+containerd.Endpoint+"\n")),
+	kubelet, err := render("kubelet.yaml.tmpl", n.Cluster, host, n.Cluster.Kubelet.Config)
+	return []ledger.File{
 		file(kubeletConfig, kubelet, Kubelet),
-		file("/etc/kubernetes/resolv.conf", resolvConf(c)),
-	), err
+		file("/etc/kubernetes/resolv.conf", resolvConf(n.Cluster)),
+	}, err
+}
+
+// ContainerdFiles returns containerd's configuration.
+func (n Node) ContainerdFiles(pauseImage string) ([]ledger.File, error) {
+	text, err := containerdConfig(n.Cluster, pauseImage)
+	if err != nil {
+		return nil, err
+	}
+	settings := file("/etc/containerd/config.toml", text, Containerd)
+	settings.Mode = 0o600 // The user's patch may hold a registry's password.
+	registries, err := registryFiles(n.Cluster)
+	crictl := file("/etc/crictl.yaml", []byte("runtime-endpoint: "+containerd.Endpoint+"\n"))
+	return append(registries, settings, crictl), err
 }
 
 // resolvConf replaces the host's for pods, since that may be empty or name a
@@ -185,11 +163,8 @@ func registryFiles(c *cluster.Cluster) ([]ledger.File, error) {
 	return files, nil
 }
 
-// BalancerFiles returns the balancer's configuration, if the node has one.
+// BalancerFiles returns the balancer's configuration.
 func (n Node) BalancerFiles(ca []byte) []ledger.File {
-	if !n.Kubernetes() || n.Cluster.API.Endpoint != "" {
-		return nil
-	}
 	config := balancer.Config{CA: string(ca), Prefer: net.JoinHostPort(n.Address, APIPort)}
 	for _, plane := range n.Cluster.With(cluster.ControlPlane) {
 		config.Backends = append(config.Backends, net.JoinHostPort(plane.Address, APIPort))

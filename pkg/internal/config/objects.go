@@ -29,9 +29,9 @@ type objects struct {
 	Tolerations                    []corev1.Toleration
 }
 
-// Objects returns what every cluster runs: access rules, kube-proxy, flannel
-// and CoreDNS. Their pods read the CAs once, so they restart with a new signer.
-func Objects(c *cluster.Cluster, release *archive.Contents, signer []byte) ([]kube.Object, error) {
+// Objects returns the objects of some templates.
+// Their pods read the CAs once, so they restart with a new signer.
+func Objects(c *cluster.Cluster, release *archive.Contents, signer []byte, templates []string) ([]kube.Object, error) {
 	data := objects{
 		Images: Images(release), Server: "https://" + Endpoint(c), DNSAddress: c.Network.DNSAddress().String(),
 		DNSReplicas: min(2, len(c.With(cluster.ControlPlane, cluster.Worker))), Tolerations: tolerations(c),
@@ -54,15 +54,11 @@ func Objects(c *cluster.Cluster, release *archive.Contents, signer []byte) ([]ku
 	}
 	data.Kubeadm, data.DNS = string(kubeadm), describe(corefile)
 	data.Proxy = describe(proxy, "/usr/local/bin/kube-proxy", "--config=/var/lib/kube-proxy/config.conf", "--hostname-override=$(NODE_NAME)")
-	for _, flag := range flags(c.KubeProxy.ExtraArgs) {
+	for _, flag := range Flags(c.KubeProxy.ExtraArgs) {
 		data.Proxy.Command = append(data.Proxy.Command, literal(flag))
 	}
 	data.Flannel = describe(flannelConfig(c), "/opt/bin/flanneld", "--ip-masq", "--kube-subnet-mgr", "--iface=$(HOST_IP)")
 
-	templates := []string{"access", "kube-proxy", "flannel", "coredns"}
-	if c.Network.Plugin != "flannel" {
-		templates = slices.Delete(templates, 2, 3)
-	}
 	var all []kube.Object
 	for _, name := range templates {
 		text, err := manifests.Render(name+".yaml.tmpl", data)

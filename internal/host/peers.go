@@ -1,0 +1,77 @@
+package host
+
+import (
+	"context"
+	"net"
+
+	"github.com/kubeferry/kubeferry/internal/node/etcd"
+	"github.com/kubeferry/kubeferry/internal/node/kube"
+	"github.com/kubeferry/kubeferry/internal/node/peer"
+	"github.com/kubeferry/kubeferry/internal/node/probe"
+	"github.com/kubeferry/kubeferry/internal/pki"
+)
+
+type localPeers struct{}
+
+func (localPeers) Etcd(id pki.Identity, addresses ...string) (etcd.Client, error) {
+	config, err := id.TLS()
+	if err != nil {
+		return nil, err
+	}
+	return etcd.New(config, addresses...)
+}
+
+func (localPeers) AskPeerPort(ctx context.Context, id pki.Identity, address string) etcd.Answer {
+	config, err := id.TLS()
+	if err != nil {
+		return etcd.Answer{}
+	}
+	return etcd.AskPeerPort(ctx, config, address)
+}
+
+func (localPeers) Announce(id pki.Identity, address string, waiting func() etcd.Waiting) (func(), error) {
+	config, err := id.TLS()
+	if err != nil {
+		return nil, err
+	}
+	return etcd.Announce(config, address, waiting)
+}
+
+func (localPeers) API(id pki.Identity, server string) (kube.API, error) {
+	config, err := id.TLS()
+	if err != nil {
+		return nil, err
+	}
+	return kube.New(server, config)
+}
+
+func (localPeers) Explain(ctx context.Context, id pki.Identity, targets []peer.Target) string {
+	config, err := id.TLS()
+	if err != nil {
+		return err.Error()
+	}
+	for i := range targets {
+		targets[i].TLS = config
+	}
+	return peer.Explain(ctx, targets)
+}
+
+func (localPeers) Dial(ctx context.Context, hostPort string) error {
+	conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", hostPort)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+func (localPeers) Resolve(ctx context.Context, server, name string) error {
+	resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, protocol, _ string) (net.Conn, error) {
+		return (&net.Dialer{}).DialContext(ctx, protocol, server)
+	}}
+	_, err := resolver.LookupNetIP(ctx, "ip4", name)
+	return err
+}
+
+func (localPeers) AskProbe(ctx context.Context, from, to string) error {
+	return probe.Ask(ctx, from, to)
+}

@@ -1,0 +1,57 @@
+package step
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+type advised struct {
+	cause error
+	next  string
+}
+
+func (a advised) Error() string { return a.cause.Error() + "\n" + a.next }
+
+func (a advised) Unwrap() error { return a.cause }
+
+// Advise adds to an error, on a line of its own, what the operator should do next.
+func Advise(cause error, format string, args ...any) error {
+	return advised{cause, fmt.Sprintf(format, args...)}
+}
+
+type unknown struct{ error }
+
+func (u unknown) Unwrap() error { return u.error }
+
+// Unknown marks an error as a failure to find out, which says nothing of what was asked about.
+func Unknown(err error) error {
+	if err == nil {
+		return nil
+	}
+	return unknown{err}
+}
+
+// ChangeOf words a check's error as a finding.
+func ChangeOf(err error) Change {
+	change := Change{What: err.Error()}
+	_, change.Unknown = errors.AsType[unknown](err)
+	if a, has := errors.AsType[advised](err); has {
+		change.What = strings.Replace(change.What, "\n"+a.next, "", 1)
+		change.Next = a.next
+	}
+	return change
+}
+
+// Err is the inverse of ChangeOf, for several findings. It is nil for none.
+func Err(changes []Change) error {
+	var errs []error
+	for _, c := range changes {
+		err := errors.New(c.What)
+		if c.Next != "" {
+			err = Advise(err, "%s", c.Next)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}

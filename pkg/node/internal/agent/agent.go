@@ -1,0 +1,145 @@
+// Package agent is the service on every node that keeps it in step with the cluster's members.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+
+	"github.com/kubeferry/kubeferry/internal/host"
+	"github.com/kubeferry/kubeferry/internal/host/disk"
+	"github.com/kubeferry/kubeferry/internal/node/kube"
+	"github.com/kubeferry/kubeferry/internal/ui"
+	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/hostprep"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/plan"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
+)
+
+const (
+	interval = 3 * time.Second
+	// rounds is how long the agent keeps its connections, and what it read from disk.
+	rounds = 20
+	// timeout is short, as a user's command waits while the agent changes the host.
+	timeout      = time.Minute
+	roundTimeout = 10 * time.Second
+)
+
+// Serve runs rounds until ctx ends. It logs each failure once.
+func Serve(ctx context.Context, h host.Host, log io.Writer) {
+	out := ui.New(log)
+	last := ""
+	for ctx.Err() == nil {
+		err := Run(ctx, h, log, rounds)
+		if err == nil {
+			last = ""
+		} else if err.Error() != last && ctx.Err() == nil {
+			last = err.Error()
+			out.Linef("%s", last)
+		}
+		pause(ctx)
+	}
+}
+
+func pause(ctx context.Context) {
+	select {
+	case <-time.After(interval):
+	case <-ctx.Done():
+	}
+}
+
+// Run reads the node's records and runs some rounds. It ends at the first that fails or changes the records.
+func Run(ctx context.Context, h host.Host, log io.Writer, rounds int) error {
+	opts := session.Options{Progress: log, Timeout: timeout}
+	s, err := session.Open(ctx, h, opts)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	for i := range rounds {
+		if i > 0 {
+			pause(ctx)
+		}
+		err := keepRoute(s)
+		_, _ = daemon.SdNotify(false, daemon.SdNotifyReady) // The kubelet starts after the route.
+		if err != nil {
+			return err
+		}
+		behind, err := round(ctx, s)
+		if behind {
+			return cmp.Or(follow(ctx, h, opts), err)
+		}
+		if err != nil || !s.State.Installed {
+			return err
+		}
+	}
+	return nil
+}
+
+// keepRoute restores the service route, which network managers drop.
+func keepRoute(s *session.Session) error {
+	if err := s.Require(); err != nil || !s.Node().Kubernetes() {
+		return err
+	}
+	return hostprep.AddServiceRoute(s.Host, s.Node())
+}
+
+// round reports whether the node's files have yet to follow the cluster's members.
+func round(ctx context.Context, s *session.Session) (behind bool, err error) {
+	if s.State.Removed(s.Kit.Node.Name) {
+		return unfenced(s.Host), record.ErrRemoved
+	}
+	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
+	defer cancel()
+	members, err := record.ReadMembers(ctx, s)
+	if err != nil {
+		return false, err
+	}
+	behind = s.State.Installed && record.Behind(s, members)
+	if s.State.Installed && s.Node().IsServer() && !behind {
+		// A restore may have taken the cluster's record back.
+		if _, err := record.ShareMembers(ctx, s, false, nil); err != nil {
+			return false, err
+		}
+	}
+	if !s.Kit.Node.Has(cluster.ControlPlane) {
+		return behind, nil
+	}
+	return behind, s.WithAPI(func(ctx context.Context, api kube.API) error { return tendNodes(ctx, s, api, members) })(ctx)
+}
+
+// follow reads the records anew under the lock, as a user's command may have changed them.
+func follow(ctx context.Context, h host.Host, opts session.Options) error {
+	unlock, err := h.Files.TryLock(session.ChangeLock)
+	if errors.Is(err, disk.ErrLocked) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	s, err := session.Open(ctx, h, opts)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	// What is damaged or half done is for the operator's command to finish.
+	if s.Lost != (session.Lost{}) || s.Own == nil || !s.State.Installed || s.State.CanRollBack() {
+		return nil
+	}
+	if err := s.LoadBundles(ctx); err != nil {
+		return err
+	}
+	if err := record.Refresh(ctx, s); err != nil {
+		return cmp.Or(fence(ctx, s), err)
+	}
+	if !s.State.Following {
+		return s.Save()
+	}
+	return plan.Follow(ctx, s)
+}

@@ -1,0 +1,50 @@
+package component
+
+import (
+	"github.com/kubeferry/kubeferry/internal/node/ledger"
+	"github.com/kubeferry/kubeferry/pkg/internal/config"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
+)
+
+// ContainerdName is the component's.
+const ContainerdName = "containerd"
+
+func containerd(n desired.Node) List {
+	if !n.Kubernetes() {
+		return nil
+	}
+	settings := n.Cluster.Containerd
+	unit := daemon{
+		name:    config.Containerd,
+		unit:    []string{"Description=containerd", "After=network.target dbus.service", mounts(settings.DataDir)},
+		command: append([]string{config.Bin + "containerd"}, config.Flags(settings.ExtraArgs)...),
+		service: []string{
+			"Type=notify",
+			"Delegate=yes",
+			"KillMode=process", // Containers outlive a restart of containerd.
+			"OOMScoreAdjust=-999",
+			"TasksMax=infinity",
+			"LimitNPROC=infinity",
+		},
+	}
+	return List{{
+		Name:  ContainerdName,
+		Stage: Daemon,
+		Unit:  config.Containerd,
+		Files: unit.with(SettingsGroup, func() ([]ledger.File, error) {
+			return n.ContainerdFiles(config.Images(n.Base)["pause"])
+		}),
+		Program: "containerd",
+		Ready:   ServesCRI,
+		Guarded: true,
+		Flags:   Flags{Section: "containerd", Args: settings.ExtraArgs, Exit: "--version"},
+		Modules: []string{"overlay"},
+		Folders: []Folder{
+			{Path: settings.DataDir, Owns: []string{"io.containerd.*", "tmpmounts"}},
+			{Path: "/var/lib/cni"},
+			{Path: "/opt/containerd"},
+			{Path: "/run/containerd"},
+		},
+		SharedFolders: []string{"/etc/cni/net.d", "/run/netns"},
+	}}
+}

@@ -1,0 +1,101 @@
+package component
+
+import (
+	"maps"
+	"path"
+
+	etcdapi "github.com/kubeferry/kubeferry/internal/node/etcd"
+	"github.com/kubeferry/kubeferry/internal/node/ledger"
+	"github.com/kubeferry/kubeferry/internal/node/systemd"
+	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/internal/config"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
+)
+
+// Given an empty folder, etcd starts a new cluster. Two things forbid that. The
+// unit refuses to start without data, and EtcdGuard tells an etcd whose log is
+// empty to join a cluster with no other member, which fails. Only EtcdFirstStart
+// lifts both. The start that reads it deletes it, and so does a reboot.
+const (
+	EtcdGuard      = "/etc/kubernetes/etcd-start.env"
+	EtcdFirstStart = "/run/kubeferry-etcd-first-start.env"
+
+	requireData = `test -d "$0" || test -e "$1" || ` +
+		`{ echo "etcd has no data in $0; mount its disk, or run nodeinstall repair"; exit 1; }`
+)
+
+// EtcdName is the component's.
+const EtcdName = "etcd"
+
+// EtcdData is the folder that etcd makes in its data folder.
+func EtcdData(c *cluster.Cluster) string { return path.Join(c.Etcd.DataDir, "member") }
+
+// EtcdEnvironment words how a member with no data starts.
+func EtcdEnvironment(members, state, token string) []byte {
+	return []byte("ETCD_INITIAL_CLUSTER=" + members +
+		"\nETCD_INITIAL_CLUSTER_STATE=" + state +
+		"\nETCD_INITIAL_CLUSTER_TOKEN=" + token + "\n")
+}
+
+// EtcdGuardFile needs no restart, as a member that has data ignores it.
+func EtcdGuardFile(n desired.Node) ledger.File {
+	alone := n.Name + "=" + etcdapi.PeerURL(n.Address)
+	return ledger.File{Path: EtcdGuard, Mode: 0o644, Data: EtcdEnvironment(alone, "existing", "none")}
+}
+
+func etcd(n desired.Node) List {
+	if !n.Has(cluster.Etcd) {
+		return nil
+	}
+	log := path.Join(EtcdData(n.Cluster), "wal")
+	unit := daemon{
+		name:    config.Etcd,
+		unit:    []string{"Description=etcd", wantsOnline, afterOnline, mounts(n.Cluster.Etcd.DataDir)},
+		command: append([]string{config.Bin + "etcd"}, config.Flags(etcdArgs(n))...),
+		service: []string{
+			// With Type=notify, a boot would not finish until other hosts had made a quorum.
+			"Type=exec",
+			"EnvironmentFile=" + EtcdGuard,
+			"EnvironmentFile=-" + EtcdFirstStart,
+			"ExecStartPre=" + systemd.CommandLine("/bin/sh", "-c", requireData, log, EtcdFirstStart),
+			"ExecStartPost=/bin/rm -f " + EtcdFirstStart,
+			"LimitNOFILE=65536",
+			"OOMScoreAdjust=-999",
+			// A client that has lost power can hold its shutdown for good, and its log survives a kill.
+			"TimeoutStopSec=12",
+		},
+	}
+	return List{{
+		Name:    EtcdName,
+		Stage:   Store,
+		Unit:    config.Etcd,
+		Files:   fixed(unit.files),
+		Program: "etcd",
+		Ready:   ServesQuorum,
+		Guarded: true,
+		Flags:   Flags{Section: "etcd", Args: n.Cluster.Etcd.ExtraArgs, Exit: "--version"},
+		Listens: []int{2379, 2380},
+		Opens:   []string{"2379-2380/tcp"},
+		Traces:  []string{EtcdData(n.Cluster)},
+	}}
+}
+
+func etcdArgs(n desired.Node) cluster.Args {
+	args := cluster.Args{
+		"name":                        n.Name,
+		"data-dir":                    n.Cluster.Etcd.DataDir,
+		"listen-client-urls":          etcdapi.ClientURL(n.Address) + "," + etcdapi.ClientURL("127.0.0.1"),
+		"advertise-client-urls":       etcdapi.ClientURL(n.Address),
+		"listen-peer-urls":            etcdapi.PeerURL(n.Address),
+		"initial-advertise-peer-urls": etcdapi.PeerURL(n.Address),
+		"snapshot-count":              "10000",
+	}
+	for prefix, leaf := range map[string]string{"": "server", "peer-": "peer"} {
+		args[prefix+"cert-file"] = config.PKI + "etcd/" + leaf + ".crt"
+		args[prefix+"key-file"] = config.PKI + "etcd/" + leaf + ".key"
+		args[prefix+"trusted-ca-file"] = config.PKI + "etcd/ca.crt"
+		args[prefix+"client-cert-auth"] = "true"
+	}
+	maps.Copy(args, n.Cluster.Etcd.ExtraArgs)
+	return args
+}

@@ -1,0 +1,59 @@
+package component
+
+import (
+	"github.com/kubeferry/kubeferry/internal/node/ledger"
+	"github.com/kubeferry/kubeferry/pkg/internal/config"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
+)
+
+// KubeletName is the component's.
+const KubeletName = "kubelet"
+
+// kubeletOwns are the names that a kubelet makes in its data folder.
+var kubeletOwns = []string{
+	"pods", "pki", "plugins", "plugins_registry", "pod-resources", "pods-api", "device-plugins", "checkpoints",
+	"image_manager", "*_manager_state", "*_pods_state", "graceful_node_shutdown_state", "volume-subpaths",
+}
+
+func kubelet(n desired.Node) List {
+	if !n.Kubernetes() {
+		return nil
+	}
+	settings := n.Cluster.Kubelet
+	unit := daemon{
+		name: config.Kubelet,
+		unit: []string{
+			"Description=kubelet",
+			"Wants=" + config.Containerd,
+			"After=" + config.Containerd + " " + config.Balancer + " " + config.Agent,
+			mounts(settings.DataDir),
+		},
+		command: append([]string{config.Bin + "kubelet"}, config.Flags(n.KubeletArgs())...),
+		service: []string{"Type=exec"},
+	}
+	return List{{
+		Name:    KubeletName,
+		Stage:   NodeAgent,
+		Unit:    config.Kubelet,
+		Files:   unit.with(SettingsGroup, func() ([]ledger.File, error) { return n.KubeletFiles(n.AllowCgroupV1) }),
+		Program: "kubelet",
+		Ready:   ServesPods,
+		Guarded: true,
+		Flags:   Flags{Section: "kubelet", Args: settings.ExtraArgs, Exit: "--version"},
+		Listens: []int{10248, 10250},
+		Opens:   []string{"10250/tcp"},
+		Modules: []string{"br_netfilter"},
+		Sysctls: []string{"net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"},
+		Folders: []Folder{
+			{Path: settings.DataDir, Owns: kubeletOwns},
+			{Path: "/var/lib/kubelet", Owns: kubeletOwns}, // Device plugins are here whatever the data folder.
+		},
+		SharedFolders: []string{
+			config.Manifests, "/usr/libexec/kubernetes/kubelet-plugins/volume/exec", "/lib/modules",
+			"/etc/ssl/certs", "/etc/ca-certificates", "/usr/share/ca-certificates", "/usr/local/share/ca-certificates",
+		},
+		Traces: []string{
+			"/etc/kubernetes/kubelet.conf", config.Manifests + config.APIServer + ".yaml", settings.DataDir + "/pods",
+		},
+	}}
+}

@@ -1,0 +1,17 @@
+package component
+
+import "github.com/kubeferry/kubeferry/pkg/node/internal/desired"
+
+func kubeProxy(n desired.Node) List {
+	if !n.Kubernetes() {
+		return nil
+	}
+	return List{{
+		Name:    "kube-proxy",
+		Flags:   Flags{Section: "kubeProxy", Args: n.Cluster.KubeProxy.ExtraArgs, InImage: true, Exit: "--help"},
+		Listens: []int{10249, 10256},
+		Opens:   []string{"30000-32767/tcp", "30000-32767/udp"},
+		Objects: "kube-proxy",
+		PodLogs: "kube-system_kube-proxy",
+	}}
+}

@@ -1,0 +1,63 @@
+// Package desired describes what a node should be. A description is a value: nothing changes one.
+package desired
+
+import (
+	"slices"
+
+	"github.com/kubeferry/kubeferry/internal/node/ledger"
+	"github.com/kubeferry/kubeferry/pkg/archive"
+	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/internal/config"
+	"github.com/kubeferry/kubeferry/pkg/internal/kit"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/bundles"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/state"
+)
+
+// Node is a kit, the cluster's current members, and the releases of the node's parts.
+type Node struct {
+	config.Node
+	Kit *kit.Kit
+	// ControlPlane and Base are the contents that the static pods, and all else but etcd, come from.
+	ControlPlane, Base *archive.Contents
+	AllowCgroupV1      bool
+	// Pods are the static pods as kubeadm made them, and Credentials the keys that they read.
+	Pods        map[string]string
+	Credentials []ledger.File
+}
+
+// New describes a node.
+func New(k *kit.Kit, st *state.State, set *bundles.Set) Node {
+	c := st.Members.Over(k)
+	return Node{
+		Node:          config.Node{Cluster: c, Node: k.Node},
+		Kit:           k,
+		ControlPlane:  set.Contents(st.ControlPlane),
+		Base:          set.Contents(st.Node),
+		AllowCgroupV1: slices.Contains(st.Waived, "cgroups") || slices.Contains(c.Preflight.Waive, "cgroups"),
+		Pods:          st.Pods,
+	}
+}
+
+// WithCredentials returns the node with these keys and certificates.
+func (n Node) WithCredentials(files []ledger.File) Node {
+	n.Credentials = files
+	return n
+}
+
+// IsServer reports whether the node may use etcd.
+func (n Node) IsServer() bool { return n.Has(cluster.Etcd, cluster.ControlPlane) }
+
+// Others returns the other nodes that have any of the roles.
+func (n Node) Others(roles ...cluster.Role) []cluster.Node {
+	return slices.DeleteFunc(n.Cluster.With(roles...), func(other cluster.Node) bool { return other.Name == n.Name })
+}
+
+// NameAt returns the name of the node at an address, or else the address.
+func (n Node) NameAt(address string) string {
+	for _, other := range n.Cluster.Nodes {
+		if other.Address == address {
+			return other.Name
+		}
+	}
+	return address
+}

@@ -1,0 +1,82 @@
+package kits
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kubeferry/kubeferry/internal/node/step"
+	"github.com/kubeferry/kubeferry/internal/pki"
+	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/internal/config"
+	"github.com/kubeferry/kubeferry/pkg/internal/kit"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/certs"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/membership"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
+)
+
+// stageKits words where the site folder keeps the kits for an epoch.
+func stageKits(epoch int) string { return fmt.Sprintf("SITE/rotation/stage-%d", (epoch+2)%3+1) }
+
+// checkRotation refuses a stage of CA rotation that would cut this node off from the others, or them from it.
+func checkRotation(ctx context.Context, s *session.Session, next *kit.Kit) error {
+	epoch := s.Own.Site.Epoch
+	switch {
+	case next.Site.Epoch == epoch || !s.State.Installed:
+		return nil
+	case next.Site.Epoch < epoch:
+		return step.Advise(errors.New("the kit is from an earlier stage of CA rotation than this node"),
+			"use the site folder's current kit")
+	case certs.CAExpired(s.Own.Kit) || next.Site.Rotation == kit.ReplacedExpired: // Nobody trusts anybody as it is.
+		return nil
+	case !s.Node().IsServer():
+		return behind(refusing(ctx, s, next), next)
+	case next.Site.Epoch > epoch+1:
+		return step.Advise(errors.New("the kit is more than one stage of CA rotation ahead of this node"),
+			"run `nodeinstall certs rotate-ca --kit %s` here first", stageKits(epoch+1))
+	case next.Site.Stage() == kit.TrustBoth: // Trusting more cuts no one off.
+		return nil
+	}
+	reports, err := record.ReadReports(ctx, s)
+	if err != nil {
+		return fmt.Errorf("find out whether the other nodes are ready for this stage of CA rotation: %w", err)
+	}
+	var names []string
+	for _, n := range reports.Nodes {
+		if n.Name != next.Node.Name && n.Report.Epoch < next.Site.Epoch-1 {
+			names = append(names, n.Name)
+		}
+	}
+	return behind(names, next)
+}
+
+func behind(names []string, next *kit.Kit) error {
+	if len(names) == 0 {
+		return nil
+	}
+	return step.Advise(
+		fmt.Errorf("%s did not finish the previous stage of CA rotation, so nothing was changed", strings.Join(names, ", ")),
+		"run `nodeinstall certs rotate-ca --kit %s` on %s; if it is gone for good, run `nodeinstall remove %[2]s` on a control plane",
+		stageKits(next.Site.Epoch-1), names[0])
+}
+
+// refusing lists the control planes that a worker could not use with a kit.
+func refusing(ctx context.Context, s *session.Session, k *kit.Kit) (names []string) {
+	id := pki.Identity{Trust: k.Authority(kit.KubernetesCA).Cert, Pair: k.Pair(kit.Kubelet)}
+	for _, n := range s.Node().Cluster.With(cluster.ControlPlane) {
+		api, err := s.Host.Peers.API(id, config.DirectAPI(n))
+		if err == nil {
+			_, err = api.Node(ctx, k.Node.Name)
+			api.Close()
+		}
+		if err != nil && !apierrors.IsNotFound(err) && slices.ContainsFunc(k.Cluster.Nodes, membership.Named(n.Name)) {
+			names = append(names, n.Name)
+		}
+	}
+	return names
+}
