@@ -18,7 +18,7 @@ API_RELEASE := 1c6950e881a4c516fe893cbcddc72a126ff28b83
 E2E := go test -tags e2e -count=1 -p 1 -v -timeout 4h
 INSTALLERS := $(NODE_ARCHES:%=bin/nodeinstall-linux-%)
 
-.PHONY: help build install dist lint test e2e e2e-full sweep bench demo rehearse generate clean always
+.PHONY: help build install dist lint test e2e e2e-full chaos sweep bench demo rehearse generate clean always
 
 help: ## list these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -53,6 +53,7 @@ $(APIDIFF):
 lint: $(LINT) $(APIDIFF) ## go vet and golangci-lint on all code and tests, and pkg/ against the released API
 	$(GO) vet -tags e2e,bench,man ./...
 	GOGC=400 $(LINT) run
+	GOGC=400 $(LINT) run --config .golangci-new.yml --new-from-rev $(API_RELEASE)
 	test/api/compare.sh $(APIDIFF) $(API_RELEASE)
 
 test: ## unit, command and property tests; needs neither root nor the lab
@@ -63,6 +64,9 @@ e2e: build ## the main claims, on real clusters in the lab (root)
 
 e2e-full: build ## every lab test (root)
 	$(E2E) ./test/...
+
+chaos: build ## random histories of operations and accidents on real hosts; SEED=n picks one (root)
+	for seed in $(or $(SEED),1 2 3); do CHAOS=1 SEED=$$seed $(E2E) -run TestChaos ./test/e2e || exit; done
 
 sweep: build ## every kill point, and the upgrade held to its time limits (root)
 	SWEEP=1 $(E2E) -run 'Killed|TestUpgrade$$' ./test/e2e

@@ -31,7 +31,9 @@ func certsCheckCommand() *cobra.Command {
 				return err
 			}
 			soon := slices.ContainsFunc(list, func(c node.Certificate) bool { return time.Until(c.Expires) < within })
-			return report(cmd, list, soon, fmt.Sprintf("a certificate expires within %s; run `nodeinstall certs renew`, or for a CA `certs rotate-ca`", within), func(w io.Writer) {
+			finding := fmt.Sprintf("a certificate expires within %s; "+
+				"run `nodeinstall certs renew`, or for a CA `certs rotate-ca`", within)
+			return report(cmd, list, soon, finding, func(w io.Writer) {
 				for _, c := range list {
 					fmt.Fprintf(w, "%s\t%s\t%s\n", c.Name, expiry(c), c.Path)
 				}
@@ -70,9 +72,10 @@ replaces all CAs in one step.`,
 	dir := cmd.Flags().String("site", "", "move this site `folder` to the next stage, and rewrite its kits")
 	stage := cmd.Flags().Int("stage", 0, "with --site, write stage `N` (1 to 3): the current one again, or the next")
 	file := cmd.Flags().String("cluster", "", "with --site, a cluster `file` that names the site's own new CAs")
-	o := operation(cmd, "finished this stage of CA rotation", func(ctx context.Context, _ []string, opts node.Options) (*node.Result, error) {
+	rotate := func(ctx context.Context, _ []string, opts node.Options) (*node.Result, error) {
 		return node.RotateCA(ctx, opts)
-	}).kit().timeout(node.DefaultTimeout)
+	}
+	o := operation(cmd, "finished this stage of CA rotation", rotate).kit().timeout(node.DefaultTimeout)
 	cmd.MarkFlagsOneRequired("site", "kit")
 	cmd.MarkFlagsMutuallyExclusive("site", "kit")
 	cmd.MarkFlagsMutuallyExclusive("cluster", "kit")

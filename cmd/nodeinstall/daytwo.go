@@ -30,7 +30,7 @@ with a corrected bundle or --kit, or go back with --abort on every node.`,
 		return cli.Args("SOURCE")(cmd, args)
 	}
 	var o *options
-	o = operation(cmd, "did its part of the upgrade", func(ctx context.Context, args []string, opts node.Options) (*node.Result, error) {
+	run := func(ctx context.Context, args []string, opts node.Options) (*node.Result, error) {
 		// fleet sends this signal, to stop an upgrade without cutting a task short.
 		stop, cancel := signal.NotifyContext(context.Background(), syscall.SIGUSR1)
 		defer cancel()
@@ -43,7 +43,8 @@ with a corrected bundle or --kit, or go back with --abort on every node.`,
 			opts.Timeout = node.DefaultTimeout
 		}
 		return node.AbortUpgrade(ctx, opts)
-	}).kit().network().waive().timeout(node.DefaultUpgradeTimeout)
+	}
+	o = operation(cmd, "did its part of the upgrade", run).kit().network().waive().timeout(node.DefaultUpgradeTimeout)
 	cmd.MarkFlagsMutuallyExclusive("abort", "kit")
 	return cmd
 }

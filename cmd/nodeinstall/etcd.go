@@ -137,16 +137,19 @@ func backupCommand() *cobra.Command {
 func restoreCommand() *cobra.Command {
 	var r node.RestoreOptions
 	cmd := cli.Destructive(&cobra.Command{
-		Use:     "restore BACKUP",
-		Short:   "Rebuild etcd from a backup; run it on every member",
-		Example: "  sudo nodeinstall etcd restore dc1.backup\n  sudo nodeinstall etcd restore dc1.backup --bundle k8s.tar --kit site/kits   # on a new host",
-		Args:    cli.Args("BACKUP"),
+		Use:   "restore BACKUP",
+		Short: "Rebuild etcd from a backup; run it on every member",
+		Example: "  sudo nodeinstall etcd restore dc1.backup\n" +
+			"  sudo nodeinstall etcd restore dc1.backup --bundle k8s.tar --kit site/kits   # on a new host",
+		Args: cli.Args("BACKUP"),
 	})
 	cmd.Flags().StringVar(&r.Bundle, "bundle", "", "install this host from this `SOURCE`, if it is not a node")
 	cmd.Flags().StringVar(&r.IdentityFile, "identity", "", "decrypt with the age key in this `file`")
-	cmd.Flags().StringVar(&r.Label, "label", "", "a `word`, the same on every member, to restore a backup that was restored before")
+	cmd.Flags().StringVar(&r.Label, "label", "",
+		"a `word`, the same on every member, to restore a backup that was restored before")
 	operation(cmd, "restored", func(ctx context.Context, args []string, opts node.Options) (*node.Result, error) {
-		if err := confirmed(cmd, opts, "Take the cluster back to this backup? This member's data is moved aside."); err != nil {
+		const question = "Take the cluster back to this backup? This member's data is moved aside."
+		if err := confirmed(cmd, opts, question); err != nil {
 			return nil, err
 		}
 		r.Backup = args[0]

@@ -73,8 +73,9 @@ func statusCommand() *cobra.Command {
 
 func printStatus(w io.Writer, s *node.Status) {
 	next := slices.MinFunc(s.Certificates, func(a, b node.Certificate) int { return a.Expires.Compare(b.Expires) })
-	fmt.Fprintf(w, "node\t%s of %s\nroles\t%s\nbundle\t%s, Kubernetes %s, %s\ncertificates\tthe first to expire is %s, %s\n",
-		s.Node, s.Cluster, ui.Join(s.Roles), s.Bundle, s.Kubernetes, s.Digest, next.Name, expiry(next))
+	fmt.Fprintf(w, "node\t%s of %s\nroles\t%s\nbundle\t%s, Kubernetes %s, %s\n",
+		s.Node, s.Cluster, ui.Join(s.Roles), s.Bundle, s.Kubernetes, s.Digest)
+	fmt.Fprintf(w, "certificates\tthe first to expire is %s, %s\n", next.Name, expiry(next))
 	for _, section := range []struct {
 		name, clean string
 		changes     []node.Change

@@ -70,7 +70,9 @@ func (o Options) session() session.Options {
 }
 
 // withSession runs a function on the host's records. It takes no lock.
-func withSession[T any](ctx context.Context, h host.Host, opts Options, do func(*session.Session) (T, error)) (T, error) {
+func withSession[T any](
+	ctx context.Context, h host.Host, opts Options, do func(*session.Session) (T, error),
+) (T, error) {
 	defer h.Close()
 	var none T
 	s, err := session.Open(ctx, h, opts.session())

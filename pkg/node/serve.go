@@ -19,7 +19,8 @@ func Serve(ctx context.Context, name string, log io.Writer) error {
 	host.ReleaseProgram()
 	switch name {
 	case "balancer":
-		opts := balancer.Options{Address: config.BalancerAddress, ConfigFile: config.BalancerConfig, HoldFile: component.HoldFile}
+		opts := balancer.Options{Address: config.BalancerAddress,
+			ConfigFile: config.BalancerConfig, HoldFile: component.HoldFile}
 		return balancer.Serve(ctx, opts, ui.New(log))
 	case "agent":
 		h := host.Local()

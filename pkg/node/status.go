@@ -45,7 +45,9 @@ func (s *Status) OK() bool {
 func Inspect(ctx context.Context) (*Status, error) { return inspect(ctx, host.Local()) }
 
 func inspect(ctx context.Context, h host.Host) (*Status, error) {
-	return withSession(ctx, h, Options{DryRun: true}, func(s *session.Session) (*Status, error) { return statusOf(ctx, s) })
+	return withSession(ctx, h, Options{DryRun: true}, func(s *session.Session) (*Status, error) {
+		return statusOf(ctx, s)
+	})
 }
 
 func statusOf(ctx context.Context, s *session.Session) (*Status, error) {

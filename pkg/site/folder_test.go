@@ -68,7 +68,8 @@ func TestARerunRemovesWhatAKilledRunLeft(t *testing.T) {
 	dir := newSite(t)
 	rotateTo(t, dir, 1)
 	want := names(dir)
-	for _, name := range []string{secretsFile, kubeconfigFile, "kits/cp1.kit", "kits/gone.kit", "rotation/stage-1/w1.kit"} {
+	for _, name := range []string{secretsFile, kubeconfigFile,
+		"kits/cp1.kit", "kits/gone.kit", "rotation/stage-1/w1.kit"} {
 		must(0, must(atomicfile.Create(filepath.Join(dir, name), 0o600)).Close())
 	}
 	must(Create(t.Context(), parse(""), Options{Dir: dir}))

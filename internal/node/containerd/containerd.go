@@ -85,7 +85,8 @@ func (c *Client) StaticPod(ctx context.Context, name string) (Pod, error) {
 		return Pod{}, nil
 	}
 	status, err := c.runtime().ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: newest.Id})
-	sandbox, sandboxErr := c.runtime().PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: newest.PodSandboxId})
+	sandbox, sandboxErr := c.runtime().PodSandboxStatus(ctx,
+		&cri.PodSandboxStatusRequest{PodSandboxId: newest.PodSandboxId})
 	return Pod{
 		Running: newest.State == cri.ContainerState_CONTAINER_RUNNING, Crashes: newest.GetMetadata().GetAttempt(),
 		Annotations: sandbox.GetStatus().GetAnnotations(), LogPath: status.GetStatus().GetLogPath(),

@@ -51,7 +51,8 @@ func IsFatal(err error) bool {
 
 // Await makes a step of a wait.
 func (r *Runner) Await(phase string, w Wait) Step {
-	return Step{Name: WaitPrefix + w.For, Phase: phase, Check: Unless(w.Probe), Apply: func(ctx context.Context) error { return r.Until(ctx, w) }}
+	until := func(ctx context.Context) error { return r.Until(ctx, w) }
+	return Step{Name: WaitPrefix + w.For, Phase: phase, Check: Unless(w.Probe), Apply: until}
 }
 
 // Until polls until the condition holds or the runner's timeout passes.

@@ -60,7 +60,8 @@ func unfenced(h host.Host) bool {
 	return slices.ContainsFunc(fenced, func(unit string) bool { return h.Exists(component.BootLink(unit)) })
 }
 
-// fence stops a removed node for good, and deletes none of its data. The links go last, so that an interrupted run is repeated.
+// fence stops a removed node for good, and deletes none of its data. The links go
+// last, so that an interrupted run is repeated.
 func fence(ctx context.Context, s *session.Session) error {
 	if err := s.Save(); err != nil {
 		return err

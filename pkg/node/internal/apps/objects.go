@@ -42,7 +42,8 @@ func (o Objects) Outdated(ctx context.Context, s *session.Session) ([]kube.Objec
 		return err
 	}))(ctx)
 	each := make([][]step.Change, len(chosen))
-	_ = parallel.Each(ctx, kube.Connections, chosen, func(i int, object kube.Object) error { // The runner notices an interrupt.
+	// The runner notices an interrupt.
+	_ = parallel.Each(ctx, kube.Connections, chosen, func(i int, object kube.Object) error {
 		each[i] = step.Unless(s.WithAPI(func(ctx context.Context, api kube.API) error {
 			return o.compare(ctx, api, object)
 		}))(ctx)

@@ -152,7 +152,8 @@ func blocked(v view) (decision, bool) {
 	absent := v.names(func(p peerView) bool { return !v.waitsWithUs(p) })
 	lost := v.names(func(p peerView) bool { return p.Waiting != nil && (p.Waiting.Trace || !v.waitsWithUs(p)) })
 	if present := len(v.peers) + 1 - len(absent); present < v.majority() {
-		return waitFor("it takes %d of the %d etcd nodes to start, and %d are waiting", v.majority(), len(v.peers)+1, present)(
+		return waitFor("it takes %d of the %d etcd nodes to start, and %d are waiting",
+			v.majority(), len(v.peers)+1, present)(
 			"run the same command on %s", list(absent)), true
 	}
 	if len(absent) > 0 && (v.own.Trace || len(lost) > 0) && !v.restoring() && !v.force {

@@ -23,7 +23,9 @@ type BackupFile struct {
 }
 
 // Read checks the whole backup, and copies its snapshot on the way.
-func (b BackupFile) Read(ctx context.Context, files disk.FS, snapshot io.Writer) (h backup.Header, kit []byte, err error) {
+func (b BackupFile) Read(
+	ctx context.Context, files disk.FS, snapshot io.Writer,
+) (h backup.Header, kit []byte, err error) {
 	f, err := files.Open(b.Path)
 	if err != nil {
 		return h, nil, err

@@ -147,7 +147,9 @@ func (r *Report) describe(ctx context.Context, c etcd.Client, n desired.Node) er
 	return err
 }
 
-func describeMember(ctx context.Context, c etcd.Client, n desired.Node, m etcd.Member, alarms []etcd.Alarm) MemberStatus {
+func describeMember(
+	ctx context.Context, c etcd.Client, n desired.Node, m etcd.Member, alarms []etcd.Alarm,
+) MemberStatus {
 	described := MemberStatus{
 		Name:    cmp.Or(m.Name, n.NameAt(m.Address())),
 		Address: m.Address(),

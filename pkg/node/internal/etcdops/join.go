@@ -144,7 +144,8 @@ func (m *member) gather(ctx context.Context, purpose string) (d decision, err er
 		}
 		return m.act(ctx, d, len(peers))
 	}
-	err = m.s.Run.Until(ctx, step.Wait{For: "etcd to start or admit this node", Probe: probe, Explain: m.s.Clients.ExplainEtcd})
+	err = m.s.Run.Until(ctx,
+		step.Wait{For: "etcd to start or admit this node", Probe: probe, Explain: m.s.Clients.ExplainEtcd})
 	return d, err
 }
 

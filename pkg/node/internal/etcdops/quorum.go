@@ -55,7 +55,9 @@ func QuorumStep(s *session.Session, n desired.Node, opts Options) step.Step {
 }
 
 // withOwn calls the cluster that this server belongs to. A member asks itself, as its peers may be in another.
-func withOwn(ctx context.Context, s *session.Session, n desired.Node, do func(context.Context, etcd.Client) error) error {
+func withOwn(
+	ctx context.Context, s *session.Session, n desired.Node, do func(context.Context, etcd.Client) error,
+) error {
 	if !n.Has(cluster.Etcd) {
 		return s.WithEtcd(do)(ctx)
 	}
@@ -100,7 +102,8 @@ func enter(ctx context.Context, s *session.Session, n desired.Node) error {
 	return s.Save()
 }
 
-// checkHistory keeps a control plane with no etcd of its own from serving a cluster that has nothing to do with its own.
+// checkHistory keeps a control plane with no etcd of its own from serving a
+// cluster that has nothing to do with its own.
 func checkHistory(ctx context.Context, s *session.Session, n desired.Node, c etcd.Client, id string) error {
 	own := s.State.Member.Cluster
 	if n.Has(cluster.Etcd) || !s.State.Installed || own == "" || own == id {

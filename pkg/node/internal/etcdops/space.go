@@ -119,7 +119,8 @@ func Defragment(ctx context.Context, s *session.Session) error {
 	slices.SortStableFunc(members, func(a, b *MemberStatus) int {
 		return strings.Compare(strconv.FormatBool(a.Leader), strconv.FormatBool(b.Leader))
 	})
-	revision := slices.MinFunc(members, func(a, b *MemberStatus) int { return cmp.Compare(a.Revision, b.Revision) }).Revision
+	byRevision := func(a, b *MemberStatus) int { return cmp.Compare(a.Revision, b.Revision) }
+	revision := slices.MinFunc(members, byRevision).Revision
 	var steps []step.Step
 	for _, m := range members {
 		steps = append(steps, defragmentStep(s, m, revision))

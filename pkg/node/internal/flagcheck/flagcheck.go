@@ -117,7 +117,8 @@ func extract(ctx context.Context, s *session.Session, root digest.Digest, entry 
 	})
 }
 
-var aboutAFlag = regexp.MustCompile(`(?m)(unknown flag|flag provided but not defined|invalid (argument|value|boolean)).*$`)
+var aboutAFlag = regexp.MustCompile(
+	`(?m)(unknown flag|flag provided but not defined|invalid (argument|value|boolean)).*$`)
 
 // complaint finds the one line that matters in a program's pages of usage.
 func complaint(err error) string {

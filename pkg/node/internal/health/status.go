@@ -152,7 +152,8 @@ func inspectPeers(ctx context.Context, s *session.Session, n desired.Node) (prob
 
 var replacesCommand = regexp.MustCompile(`(?m)^\s*ExecStart\s*=`)
 
-// overrides finds the drop-ins that run another command than the unit's. They are the site's files, so no step removes one.
+// overrides finds the drop-ins that run another command than the unit's. They
+// are the site's files, so no step removes one.
 func overrides(ctx context.Context, s *session.Session, n desired.Node) (changes []step.Change) {
 	for _, c := range component.All(n) {
 		if c.Unit == "" {

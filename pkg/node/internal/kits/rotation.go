@@ -61,7 +61,8 @@ func behind(names []string, next *kit.Kit) error {
 	}
 	return step.Advise(
 		fmt.Errorf("%s did not finish the previous stage of CA rotation, so nothing was changed", strings.Join(names, ", ")),
-		"run `nodeinstall certs rotate-ca --kit %s` on %s; if it is gone for good, run `nodeinstall remove %[2]s` on a control plane",
+		"run `nodeinstall certs rotate-ca --kit %s` on %s; "+
+			"if it is gone for good, run `nodeinstall remove %[2]s` on a control plane",
 		stageKits(next.Site.Epoch-1), names[0])
 }
 

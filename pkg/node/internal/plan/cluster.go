@@ -26,7 +26,8 @@ func (p *plan) joinCluster() []step.Step {
 	var steps []step.Step
 	if p.node.IsServer() {
 		if !s.Run.DryRun { // `status` has more to say of alarms.
-			steps = append(steps, etcdops.AlarmsStep(s, p.node.Cluster.Etcd.ExtraArgs["quota-backend-bytes"] != "" && !p.opts.Thorough))
+			setsQuota := p.node.Cluster.Etcd.ExtraArgs["quota-backend-bytes"] != ""
+			steps = append(steps, etcdops.AlarmsStep(s, setsQuota && !p.opts.Thorough))
 		}
 		steps = append(steps, record.PublishStep(s, p.opts.Upgrade))
 	}

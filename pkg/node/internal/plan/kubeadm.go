@@ -82,7 +82,8 @@ func runKubeadm(ctx context.Context, h host.Host, input config.Kubeadm) (map[str
 			return nil, err
 		}
 	}
-	kubeadm := command.New(config.Bin+"kubeadm", "init", "phase", "control-plane", "all", "--config=config.yaml", "--dry-run")
+	kubeadm := command.New(config.Bin+"kubeadm", "init", "phase",
+		"control-plane", "all", "--config=config.yaml", "--dry-run")
 	kubeadm.Dir = dir
 	kubeadm.Env = []string{"KUBEADM_INIT_DRYRUN_DIR=" + dir}
 	if _, err := h.Commands.Run(ctx, kubeadm); err != nil {

@@ -94,7 +94,8 @@ func SpareAPIServer(ctx context.Context, s *session.Session, n desired.Node, c e
 		return !reported && plane.Name != n.Name
 	})
 	others := peers{total: len(installed)}
-	for _, plane := range readiness.Down(ctx, installed, func(p cluster.Node) error { return s.Clients.APIReady(ctx, p) }) {
+	ready := func(plane cluster.Node) error { return s.Clients.APIReady(ctx, plane) }
+	for _, plane := range readiness.Down(ctx, installed, ready) {
 		others.down = append(others.down, plane.Name)
 	}
 	if slices.Contains(others.down, n.Name) {

@@ -135,7 +135,8 @@ func (s *Session) LoadBundles(ctx context.Context) error {
 		err := s.Bundles.Load(ctx, root)
 		switch source := s.Bundles.Source; {
 		case err == nil || !slices.Contains([]digest.Digest{st.Target, st.Node, st.ControlPlane, st.Etcd}, root):
-		case source != nil && s.Bundles.Release(source.Digest()).String() == st.Report.Target && root == cmp.Or(st.Target, st.Node):
+		case source != nil && s.Bundles.Release(source.Digest()).String() == st.Report.Target &&
+			root == cmp.Or(st.Target, st.Node):
 			st.Substitute(root, source.Digest()) // The lost one may have come as a delta.
 		default:
 			return step.Advise(err, "bring the bundle and run `nodeinstall repair BUNDLE`")

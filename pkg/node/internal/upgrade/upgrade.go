@@ -203,7 +203,8 @@ func (u *upgrade) take(ctx context.Context, task turns.Task) error {
 	return step.Advise(fmt.Errorf("%s\nthe upgrade has stopped", step.ChangeOf(err).What), waysOut)
 }
 
-// stopOthers closes every turn. If the cluster does not take the report, no turn opens anyway, as this one stays undone.
+// stopOthers closes every turn. If the cluster does not take the report, no
+// turn opens anyway, as this one stays undone.
 func (u *upgrade) stopOthers(ctx context.Context, why string) {
 	u.s.State.Report.Failed = fmt.Sprintf("%s at %s", why, time.Now().UTC().Format(time.RFC3339))
 	u.tell(ctx)
