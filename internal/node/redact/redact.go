@@ -18,7 +18,8 @@ var patterns = []struct {
 	{regexp.MustCompile(`AGE-SECRET-KEY-[A-Z0-9-]+`), mark},
 	{regexp.MustCompile(`(?i)\b(bearer|basic) [A-Za-z0-9._~+/=-]{8,}`), "$1 " + mark},
 	{regexp.MustCompile(`(://[^/\s:@]*):[^/\s@]+@`), "$1:" + mark + "@"},
-	{regexp.MustCompile(`(?i)((?:password|passwd|passphrase|secret|token|auth|credentials?|api[-_]?key|key-data)\\?["']?[ \t]*[:=][ \t]*)(?:"[^"\n]*"|'[^'\n]*'|[^\s,}]+)`), "${1}" + mark},
+	{regexp.MustCompile(`(?i)((?:password|passwd|passphrase|secret|token|auth|credentials?|api[-_]?key|key-data)` +
+		`\\?["']?[ \t]*[:=][ \t]*)(?:"(?:[^"\\\n]|\\.)*"|"[^"\n]*"|'[^'\n]*'|[^\s,}]+)`), "${1}" + mark},
 }
 
 // Text removes the known secrets from text, and whatever looks like one.

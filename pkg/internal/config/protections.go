@@ -47,10 +47,15 @@ func protectedPatch(patch cluster.Patch) cluster.Patch {
 	if json.Unmarshal(encoded, &users) != nil || users.APIServer.ExtraArgs == nil {
 		return nil
 	}
-	list := users.APIServer.ExtraArgs
+	var list []arg
 	given := cluster.Args{}
-	for _, a := range list {
+	for _, a := range users.APIServer.ExtraArgs {
+		if earlier, repeated := given[a.Name]; repeated && protections[a.Name] != nil {
+			given[a.Name] = strings.Join(items(earlier+","+a.Value), ",") // The API server would join them too.
+			continue
+		}
 		given[a.Name] = a.Value
+		list = append(list, a)
 	}
 	safe := protected(given)
 	for i, a := range list {

@@ -137,7 +137,7 @@ func (m Members) Readmit(name string) Members {
 
 // Over returns a kit's cluster as it is now.
 func (m Members) Over(k *kit.Kit) *cluster.Cluster {
-	now := Merge(m, Of(k))
+	now := Merge(m.InferRemovals(Of(k)), Of(k))
 	c := *k.Cluster
 	c.Nodes = nil
 	if now.Generation > k.Site.Generation {

@@ -35,7 +35,9 @@ func (s *State) AddApp(name string, root digest.Digest) {
 
 // Substitute puts another copy of a release in the place of one that is lost.
 func (s *State) Substitute(lost, root digest.Digest) {
-	for _, part := range []*digest.Digest{&s.Target, &s.Node, &s.ControlPlane, &s.Etcd} {
+	for _, part := range []*digest.Digest{
+		&s.Target, &s.Node, &s.ControlPlane, &s.Etcd, &s.Fallback.Node, &s.Fallback.ControlPlane, &s.Fallback.Etcd,
+	} {
 		if *part == lost {
 			*part = root
 		}
