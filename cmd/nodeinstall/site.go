@@ -64,8 +64,8 @@ func noteIfNoFounder(cmd *cobra.Command, c *cluster.Cluster, founders []string) 
 	if slices.ContainsFunc(c.With(cluster.Etcd), isFounder) {
 		return
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "note: none of the site's first etcd nodes (%s) is left, so these kits only join a "+
-		"running cluster\nif the cluster was never installed, create the site in a new folder\n",
+	fmt.Fprintf(cmd.ErrOrStderr(), "note: none of the site's first etcd nodes (%s) is left, so these kits start "+
+		"a new cluster only once every etcd node is running `nodeinstall up`\n",
 		strings.Join(founders, ", "))
 }
 

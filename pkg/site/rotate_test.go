@@ -136,7 +136,7 @@ func TestExpiredCAsAreReplacedInOneStep(t *testing.T) {
 
 			files := filesIn(dir)
 			_, err := Create(t.Context(), parse(secondWorker), Options{Dir: dir})
-			wantError(t, err, "expired on", "`nodeinstall certs rotate-ca --site "+dir+"`")
+			wantError(t, err, "expired on", "`nodeinstall certs rotate-ca --site "+dir+" --stage 3`")
 			_, err = RotateCA(t.Context(), nil, Options{Dir: dir, Stage: 1})
 			wantError(t, err, "expired on")
 			if !maps.Equal(files, filesIn(dir)) {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -20,11 +21,10 @@ func TestExpiredCertificates(t *testing.T) {
 	w.all(rig.Up)
 	w.sh("cp1", "kubectl create configmap before")
 	w.says("cp1", "nodeinstall certs check --within 0s", "apiserver-etcd-client", "etcd/peer")
-	w.refuses("cp1", w.doc("sudo nodeinstall certs check"), "a certificate ends within")
+	w.refuses("cp1", w.doc("sudo nodeinstall certs check"), "a certificate expires within")
 	w.must(w.lab.Host("w1").PowerCut())
 
 	w.until("cp1", "nodeinstall certs check | grep 'etcd/peer .*expired'")
-	planes := hosts[:3]
 	w.all("systemctl stop kubelet etcd; crictl rmp -fa >/dev/null; systemctl stop containerd", planes...)
 	w.refuses("cp1", "nodeinstall certs check --within 0s", "expired")
 	w.says("cp1", w.doc("sudo nodeinstall certs renew"), "the cluster is not back yet")
@@ -40,17 +40,13 @@ func TestExpiredCertificates(t *testing.T) {
 	w.says("cp1", "systemctl start kubeferry-renew.service; systemctl is-active kubeferry-renew.timer", "active")
 }
 
-func TestRotateCAAndRestore(t *testing.T) {
-	long(t)
-	hosts := []string{"cp1", "cp2", "cp3", "w1"}
-	planes := hosts[:3]
-	w := installed(t, hosts...)
+func (w *world) rotateCA(writes *writer) {
 	w.desk("cp site/admin.kubeconfig old.kubeconfig")
 	w.sh("cp1", "cp -r /etc/kubernetes/pki/etcd /root/old-etcd")
-	writes := w.startWriter(planes...)
 	advance, take := w.doc("nodeinstall certs rotate-ca --site site"), w.doc("sudo nodeinstall certs rotate-ca --kit site/kits")
 	for stage := 1; stage <= 3; stage++ {
 		w.desk(advance)
+		w.desk(fmt.Sprintf("%s --stage %d", advance, stage)) // Repeating a stage changes nothing.
 		if stage == 1 {
 			w.all(take, planes...)
 			w.desk("cp -r site ahead; nodeinstall certs rotate-ca --site ahead")
@@ -61,25 +57,23 @@ func TestRotateCAAndRestore(t *testing.T) {
 		writes.renew()
 		w.all(take)
 	}
-	writes.finish()
-	writes.verify("cp1")
 	w.check("cp1", 4)
 	for _, host := range planes {
 		server := " --server https://" + w.lab.Host(host).Address + ":6443"
 		w.refuses("cp1", "cp old.kubeconfig /tmp/old; kubectl --kubeconfig /tmp/old config unset clusters.lab.certificate-authority-data; kubectl --kubeconfig /tmp/old --certificate-authority site/ca.crt"+server+" get --raw /api", "logged in")
 		w.sh("cp1", "kubectl --kubeconfig site/admin.kubeconfig"+server+" get nodes")
 	}
-	const etcdctl = "etcdctl --endpoints https://10.77.0.12:2379 --cacert /etc/kubernetes/pki/etcd/ca.crt endpoint health"
-	w.refuses("cp1", etcdctl+" --command-timeout 2s --cert /root/old-etcd/peer.crt --key /root/old-etcd/peer.key", "unhealthy")
-	w.sh("cp1", etcdctl+" --cert /etc/kubernetes/pki/etcd/peer.crt --key /etc/kubernetes/pki/etcd/peer.key")
+	const health = "etcdctl --endpoints https://10.77.0.12:2379 --cacert /etc/kubernetes/pki/etcd/ca.crt endpoint health"
+	w.refuses("cp1",
+		health+" --command-timeout 2s --cert /root/old-etcd/peer.crt --key /root/old-etcd/peer.key", "unhealthy")
+	w.sh("cp1", health+" --cert /etc/kubernetes/pki/etcd/peer.crt --key /etc/kubernetes/pki/etcd/peer.key")
 
-	w.restoreAfterLosingEveryMember(writes)
 }
 
 func (w *world) restoreAfterLosingEveryMember(writes *writer) {
-	planes := rig.Five()[:3]
 	w.sh("cp1", "kubectl create secret generic kept --from-literal=k=before")
-	w.says("cp2", "for i in 1 2 3 4 5 6 7 8; do systemctl reset-failed; systemctl start kubeferry-backup.service; done; ls /var/backups/kubeferry | wc -l", "7")
+	w.sh("cp2", "for i in 1 2 3 4 5 6 7 8; do systemctl reset-failed; systemctl start kubeferry-backup.service; done")
+	w.says("cp2", "ls /var/backups/kubeferry/etcd-* | wc -l", "7")
 	w.sh("cp2", w.doc("sudo nodeinstall etcd backup -o /root/dc1.backup"))
 	w.must(w.fetch("cp2", "/root/dc1.backup", "dc1.backup"))
 	w.sh("cp1", "kubectl create configmap after")
@@ -97,6 +91,25 @@ func (w *world) restoreAfterLosingEveryMember(writes *writer) {
 	w.refuses("cp1", "kubectl get configmap after", "NotFound")
 	writes.verify("cp1")
 	w.check("cp1", 4)
+	w.healthy()
+}
+
+// TestRestoreForgetsALaterWorker has the worker's pod range given to another node in the meantime.
+func TestRestoreForgetsALaterWorker(t *testing.T) {
+	long(t)
+	w := newWorld(t)
+	w.bundle("k8s", v134, "")
+	w.site(rig.ClusterFile("cp1", "w1", "w2"))
+	w.boot([]string{"cp1", "w1", "w2"})
+	w.sh("cp1", rig.Up+"; nodeinstall etcd backup -o /root/dc1.backup")
+	w.sh("w1", rig.Up)
+	w.callAcross("cp1", "w1", "w1")
+	w.sh("cp1", "nodeinstall etcd restore /root/dc1.backup --yes")
+	w.refuses("w1", "nodeinstall status", "node w1 is not registered")
+	w.sh("w2", rig.Up)
+	w.says("w1", rig.Up, "move the pods to the node's new range")
+	w.check("cp1", 3)
+	w.healthy()
 }
 
 func TestGrowAndReplace(t *testing.T) {

@@ -27,7 +27,6 @@ func (j *job) namesCause(cause string) {
 
 func TestPeerFaultsAreNamed(t *testing.T) {
 	long(t)
-	planes := rig.Five()[:3]
 	w := newWorld(t)
 	w.bundle("k8s", v134, "")
 	w.site(rig.ClusterFile(planes...))
@@ -41,7 +40,8 @@ func TestPeerFaultsAreNamed(t *testing.T) {
 	jobs["cp2"].namesCause("cp1 (10.77.0.11:2380): port filtered")
 	jobs["cp1"].namesCause("cp3 (10.77.0.13:2380): not started")
 
-	w.refuses("cp3", "./nodeinstall up k8s.tar --kit other/kits --timeout 15s", "gave up waiting for etcd's quorum", "cp1 (10.77.0.11:2380): another cluster's CA")
+	w.refuses("cp3", "./nodeinstall up k8s.tar --kit other/kits --timeout 15s",
+		"gave up waiting for etcd to start or admit this node", "cp1 (10.77.0.11:2380): another cluster's CA")
 	jobs["cp1"].prints("cp3 (10.77.0.13:2380): another cluster's CA")
 	w.refuses("cp3", rig.Up, "the kit is another cluster's", "nodeinstall reset")
 

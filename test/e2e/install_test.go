@@ -58,7 +58,6 @@ test "$(ls /etc/kubernetes/pki)" = ca.crt
 test "$(tar -tf site/kits/w1.kit | xargs)" = "ca.crt cluster.yaml kit.json kubelet.crt kubelet.key"`)
 
 	w.Log("the API takes writes with any one control plane off")
-	planes := rig.Five()[:3]
 	for i, off := range planes {
 		w.must(w.lab.Host(off).PowerCut())
 		w.until(planes[(i+1)%3], "kubectl --request-timeout=5s create configmap without-"+off+" --dry-run=client -o yaml | kubectl --request-timeout=5s apply --validate=false -f -")

@@ -85,11 +85,16 @@ func TestSingleNode(t *testing.T) {
 	w.says("solo", "nodeinstall kubeconfig -o /tmp/admin; kubectl --kubeconfig /tmp/admin get nodes", " Ready ")
 	w.imagesSurviveCollection()
 	w.supportHoldsNoSecret()
+	w.neverStartsEmpty()
 
-	w.sh("solo", "mkdir /srv/volume; echo kept >/srv/volume/data; mkdir /var/lib/kubelet/volume; mount --bind /srv/volume /var/lib/kubelet/volume")
+	w.sh("solo", "mkdir /srv/volume; echo kept >/srv/volume/data")
+	w.sh("solo", "mkdir /var/lib/kubelet/plugins/volume; mount --bind /srv/volume /var/lib/kubelet/plugins/volume")
+	w.sh("solo", "echo mine >/var/lib/kubelet/notes")
 	w.refuses("solo", "nodeinstall reset </dev/null", "--yes")
 	w.says("solo", w.doc("sudo nodeinstall reset --yes"), "etcd's data is now in /var/lib/etcd/aside-")
 	w.says("solo", "cat /srv/volume/data; rm -r /srv/volume; ls /var/lib/etcd/aside-*/member", "kept", "wal")
+	w.sh("solo", "grep mine /var/lib/kubelet/notes; test -s /var/backups/kubeferry/site-*/authorities.tar")
+	w.sh("solo", "rm -r /var/lib/kubelet/notes /var/backups/kubeferry; rmdir /var/lib/kubelet")
 	unchanged("a reset")
 	w.says("solo", reset, "nothing to change")
 	w.sh("solo", upAlone)
@@ -119,6 +124,19 @@ nodeinstall site create /tmp/cluster.yaml -o /var/lib/kubeferry/site`)
 	w.until("solo", "ctr -n k8s.io images ls -q | not grep example.com/bait")
 	w.sh("solo", resolve)
 	w.until("solo", "nodeinstall status") // A kubelet that restarts finds its pods unready at first.
+}
+
+// neverStartsEmpty boots the only member without its data, as with a disk that was not mounted.
+func (w *world) neverStartsEmpty() {
+	w.sh("solo", "kubectl create configmap kept; systemctl stop etcd; mv /var/lib/etcd/member /root/member")
+	w.must(w.lab.Host("solo").PowerCut())
+	w.must(w.lab.Host("solo").Boot(w.Context()))
+	w.until("solo", "journalctl -u etcd | grep 'etcd has no data'")
+	for _, command := range []string{upAlone, repair, "nodeinstall status"} {
+		w.refuses("solo", command, "no etcd member has data", "nodeinstall etcd restore")
+	}
+	w.refuses("solo", "nodeinstall etcd backup", "no backup was written or removed")
+	w.sh("solo", "mv -T /root/member /var/lib/etcd/member; "+repair+"; kubectl get configmap kept")
 }
 
 func (w *world) supportHoldsNoSecret() {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubeferry/kubeferry/test/lab"
 	"github.com/kubeferry/kubeferry/test/rig"
 )
 
@@ -65,15 +66,21 @@ ls /var/backups/kubeferry/before-upgrade-*`)
 	}
 }
 
+func (w *world) brokenKubeletBundle(name string, r lab.Release) {
+	const url = "https://files.example.com/kubelet"
+	broken, err := os.Open("/bin/false")
+	w.must(err)
+	defer broken.Close()
+	w.must(w.up.PublishFile(url, broken))
+	file := "files: [{name: broken, url: " + url + ", install: /usr/local/bin/kubelet, provides: [kubelet]}]\n"
+	w.must(w.Bundle(w.Context(), w.up, name, w.spec(r)+file, ""))
+}
+
 func TestUpgradeStopsAtABrokenKubelet(t *testing.T) {
 	long(t)
 	hosts := []string{"cp1", "w1", "w2"}
 	w := installed(t, hosts...)
-	broken, err := os.Open("/bin/false")
-	w.must(err)
-	defer broken.Close()
-	w.must(w.up.PublishFile("https://files.example.com/kubelet", broken))
-	w.must(w.Bundle(w.Context(), w.up, "k8s-new", w.spec(v134)+"files: [{name: broken, url: https://files.example.com/kubelet, install: /usr/local/bin/kubelet, provides: [kubelet]}]\n", ""))
+	w.brokenKubeletBundle("k8s-new", v134)
 	service, writes := w.startService("cp1", "w1", "w2"), w.startWriter("cp1")
 
 	w.must(w.lab.Host("w2").PowerCut())
@@ -83,7 +90,7 @@ func TestUpgradeStopsAtABrokenKubelet(t *testing.T) {
 	w.check("cp1", 3)
 
 	jobs := w.startAll("nodeinstall upgrade k8s-new.tar")
-	jobs["cp1"].fails("kubelet.service keeps stopping", "back on its previous programs", "to go on")
+	jobs["cp1"].fails("kubelet.service is crash-looping", "back on its previous programs", "to go on")
 	for _, host := range hosts[1:] {
 		jobs[host].fails("the upgrade has stopped: on cp1, kubelet failed")
 		w.sh(host, "kubelet --version")

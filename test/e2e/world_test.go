@@ -31,6 +31,12 @@ var (
 	v134Etcd37 = lab.Release{Etcd: "v3.7.4"}
 )
 
+var (
+	// four is the smallest cluster that can lose a control plane and has a worker.
+	four   = []string{"cp1", "cp2", "cp3", "w1"}
+	planes = four[:3:3]
+)
+
 // long leaves a test to `make e2e-full`, which keeps `make e2e` short enough for every change.
 func long(t *testing.T) {
 	if testing.Short() {
@@ -63,6 +69,18 @@ func installed(t *testing.T, hosts ...string) *world {
 	w.boot(hosts)
 	w.all(rig.Up)
 	return w
+}
+
+// part runs one of several tests that share a cluster. A failure ends them all.
+func (w *world) part(name string, test func(*world)) {
+	passed := w.T.Run(name, func(t *testing.T) {
+		inner := *w
+		inner.T = t
+		test(&inner)
+	})
+	if !passed {
+		w.FailNow()
+	}
 }
 
 func (w *world) must(err error) {
@@ -224,6 +242,14 @@ func (w *world) check(host string, nodes int) {
 	w.says(host, w.doc("sudo nodeinstall check")+" --timeout 4m", "ok     pod-to-pod traffic")
 	if got := strings.Count(w.sh(host, "kubectl get nodes"), " Ready "); got != nodes {
 		w.Fatalf("%d nodes are Ready and schedulable, want %d", got, nodes)
+	}
+}
+
+// healthy waits until every node's status is good, which includes that etcd's members hold the same data.
+func (w *world) healthy() {
+	w.Helper()
+	for _, host := range w.names(nil) {
+		w.until(host, "nodeinstall status")
 	}
 }
 

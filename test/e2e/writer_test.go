@@ -6,11 +6,13 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -89,12 +91,18 @@ type writer struct {
 	*pulse
 	w      *world
 	client atomic.Pointer[http.Client]
+	// paused is held for reading by each write.
+	paused sync.RWMutex
 }
 
 func (w *world) startWriter(planes ...string) *writer {
 	wr := &writer{w: w}
 	wr.renew()
 	wr.pulse = w.pulse(func(ctx context.Context, n int) error {
+		if !wr.paused.TryRLock() {
+			return errors.New("the writer is paused")
+		}
+		defer wr.paused.RUnlock()
 		url := fmt.Sprintf("https://%s:6443/api/v1/namespaces/default/configmaps", w.lab.Host(planes[n%len(planes)]).Address)
 		req, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(fmt.Sprintf(`{"metadata":{"name":"write-%d"}}`, n)))
 		req.Header.Set("Content-Type", "application/json")
@@ -105,6 +113,27 @@ func (w *world) startWriter(planes ...string) *writer {
 
 func (wr *writer) renew() {
 	wr.client.Store(&http.Client{Transport: &http.Transport{DialContext: wr.w.lab.Dial, TLSClientConfig: wr.w.admin()}})
+}
+
+// pause returns once no write is under way.
+func (wr *writer) pause() (resume func()) {
+	wr.paused.Lock()
+	return wr.paused.Unlock
+}
+
+func (wr *writer) acknowledged() []int {
+	wr.mu.Lock()
+	defer wr.mu.Unlock()
+	return slices.Clone(wr.acked)
+}
+
+func (wr *writer) count() int { return len(wr.acknowledged()) }
+
+// keepOnly forgets all but the first writes, which is what a restore does.
+func (wr *writer) keepOnly(count int) {
+	wr.mu.Lock()
+	defer wr.mu.Unlock()
+	wr.acked = wr.acked[:count]
 }
 
 func expect(client *http.Client, req *http.Request, status int) error {
@@ -125,6 +154,7 @@ func (wr *writer) finish() time.Duration { return wr.end(wr.w, "writes") }
 // verify checks that every acknowledged write is there.
 func (wr *writer) verify(host string) {
 	wr.w.Helper()
+	acked := wr.acknowledged()
 	var list struct {
 		Items []struct{ Metadata struct{ Name string } }
 	}
@@ -133,10 +163,10 @@ func (wr *writer) verify(host string) {
 	for _, item := range list.Items {
 		stored[item.Metadata.Name] = true
 	}
-	if len(wr.acked) == 0 {
+	if len(acked) == 0 {
 		wr.w.Error("no write was acknowledged")
 	}
-	for _, n := range wr.acked {
+	for _, n := range acked {
 		if !stored[fmt.Sprintf("write-%d", n)] {
 			wr.w.Errorf("the acknowledged write %d is lost", n)
 		}

@@ -101,6 +101,12 @@ func (h *Host) pid() int {
 	return container.Pid
 }
 
+// Running reports whether the host is on.
+func (h *Host) Running() bool {
+	_, err := os.Stat(fmt.Sprintf("/proc/%d/root/", h.pid()))
+	return err == nil
+}
+
 // PowerCut kills everything in the host at once. Its disk stays.
 func (h *Host) PowerCut() error {
 	// The cable goes first: a machine that loses power closes no connections.

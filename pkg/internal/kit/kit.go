@@ -30,7 +30,7 @@ type Site struct {
 	Generation int `json:"generation"`
 	// Epoch counts stages of CA rotation, three to a rotation.
 	Epoch int `json:"epoch"`
-	// Founders are the etcd nodes that may start a new etcd cluster. Others only join one.
+	// Founders are the first cluster file's etcd nodes. Any other shows that the site has had a cluster.
 	Founders []string `json:"founders"`
 	// Rotation is empty unless the epoch belongs to a CA rotation that is out of the ordinary.
 	Rotation Rotation `json:"rotation,omitempty"`

@@ -24,7 +24,7 @@ import (
 const Group = "credentials"
 
 // ReplaceCA is the way out for a CA that has expired, or soon will.
-const ReplaceCA = "run `nodeinstall certs rotate-ca --site SITE` where the site folder is, " +
+const ReplaceCA = "run `nodeinstall certs rotate-ca --site SITE --stage 3` where the site folder is, " +
 	"then `nodeinstall certs rotate-ca --kit KITS` on every node"
 
 // Installed reads a leaf from the host. What is unreadable comes back empty.

@@ -41,10 +41,9 @@ func containerd(n desired.Node) List {
 		Modules: []string{"overlay"},
 		Folders: []Folder{
 			{Path: settings.DataDir, Owns: []string{"io.containerd.*", "tmpmounts"}},
-			{Path: "/var/lib/cni"},
-			{Path: "/opt/containerd"},
+			{Path: "/var/lib/cni", Owns: []string{"flannel", "networks", "results"}},
 			{Path: "/run/containerd"},
 		},
-		SharedFolders: []string{"/etc/cni/net.d", "/run/netns"},
+		SharedFolders: []string{"/etc/cni/net.d", "/run/netns", "/opt/containerd/bin", "/opt/containerd/lib"},
 	}}
 }

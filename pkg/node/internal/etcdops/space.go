@@ -12,6 +12,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/internal/ui"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/rollout"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
 
@@ -150,18 +151,24 @@ func defragmentStep(s *session.Session, m *MemberStatus, revision int64) step.St
 		Check: func(context.Context) []step.Change {
 			return []step.Change{{What: fmt.Sprintf("its database takes %s", ui.Size(m.Size))}}
 		},
-		Apply: s.WithEtcd(func(ctx context.Context, c etcd.Client) error {
-			bounded, cancel := context.WithTimeout(ctx, s.Run.Timeout)
-			defer cancel()
-			if err := c.Compact(bounded, m.Address, revision); err != nil {
-				return err
-			}
-			if err := c.Defragment(bounded, m.Address); err != nil {
-				return err
-			}
-			return s.UntilEtcd(ctx, "etcd on "+m.Name, func(ctx context.Context, c etcd.Client) error {
-				return c.Serves(ctx, m.Address)
+		Apply: func(ctx context.Context) error {
+			return rollout.Pause(ctx, s, "defragment "+m.Name, func(ctx context.Context, c etcd.Client) error {
+				return defragment(ctx, s, c, m, revision)
 			})
-		}),
+		},
 	}
+}
+
+func defragment(ctx context.Context, s *session.Session, c etcd.Client, m *MemberStatus, revision int64) error {
+	bounded, cancel := context.WithTimeout(ctx, s.Run.Timeout)
+	defer cancel()
+	if err := c.Compact(bounded, m.Address, revision); err != nil {
+		return err
+	}
+	if err := c.Defragment(bounded, m.Address); err != nil {
+		return err
+	}
+	return s.UntilEtcd(ctx, "etcd on "+m.Name, func(ctx context.Context, c etcd.Client) error {
+		return c.Serves(ctx, m.Address)
+	})
 }

@@ -36,6 +36,27 @@ func awaitTurn(ctx context.Context, s *session.Session, d Disruption) (lock etcd
 	return lock, err
 }
 
+// Pause runs what keeps an etcd member from serving for a moment, while no other server restarts anything.
+// A full etcd grants no lock, and takes no writes that a pause could hold up.
+func Pause(ctx context.Context, s *session.Session, what string, do func(context.Context, etcd.Client) error) error {
+	lock := noLock
+	err := s.UntilEtcd(ctx, "a turn to "+what, func(ctx context.Context, c etcd.Client) error {
+		taken, err := c.TryLock(ctx)
+		if err == nil {
+			lock = taken
+		}
+		if errors.Is(err, etcd.ErrFull) {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	return s.WithEtcd(do)(ctx)
+}
+
 func takeTurn(ctx context.Context, s *session.Session, c etcd.Client, d Disruption) (etcd.Lock, error) {
 	lock, err := c.TryLock(ctx)
 	if errors.Is(err, etcd.ErrFull) && d.WhileFull != nil {

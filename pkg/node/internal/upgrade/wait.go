@@ -63,6 +63,9 @@ func (u *upgrade) await(ctx context.Context, what string, task turns.Task) error
 }
 
 func (u *upgrade) isTurn(ctx context.Context, task turns.Task) error {
+	if err := record.Refresh(ctx, u.s); err != nil { // A dead server may have been removed meanwhile.
+		return step.Fatal(err)
+	}
 	v, err := u.observe(ctx, task)
 	if err != nil {
 		return err
