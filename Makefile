@@ -82,7 +82,7 @@ rehearse: build ## install BUNDLE and CLUSTER on throwaway hosts with no route o
 	go run ./test/cmd/rehearse "$(BUNDLE)" "$(CLUSTER)"
 
 generate: ## rewrite the schemas and golden files
-	go test ./pkg/spec ./pkg/cluster ./pkg/internal/config -update
+	go test ./pkg/spec ./pkg/cluster ./pkg/internal/config ./pkg/node/internal/component -update
 
 clean: ## remove what build and dist made
 	rm -rf bin dist

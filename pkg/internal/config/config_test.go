@@ -1,14 +1,19 @@
 package config
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kubeferry/kubeferry/internal/host/disk"
+	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 )
@@ -30,27 +35,47 @@ func release() *archive.Contents {
 	return c
 }
 
-func TestNodeFiles(t *testing.T) {
+func sampleNode() Node {
 	c := must(cluster.Load("testdata/cluster.yaml"))
-	n := Node{c, c.Nodes[0]}
-	var got []byte
-	for _, f := range slices.Concat(KernelFiles(), n.Units(), must(n.Settings("example.com/pause:1", true)), n.BalancerFiles([]byte("CA")), n.Opening().Firewalld("firewalld")) {
-		got = fmt.Appendf(got, "-- %s restarts %v --\n%s%s\n", f.Path, f.Restart, f.Data, f.Link)
-	}
-	got = fmt.Appendf(got, "-- kubeadm --\n%s", must(n.Kubeadm(release()))["config.yaml"])
+	return Node{c, c.Nodes[0]}
+}
+
+func TestKubeadmInput(t *testing.T) {
+	got := must(sampleNode().Kubeadm(release()))["config.yaml"]
 	if *update {
-		must(0, os.WriteFile("testdata/node.golden", got, 0o644))
+		must(0, os.WriteFile("testdata/kubeadm.golden", got, 0o644))
 	}
-	if diff := cmp.Diff(string(must(os.ReadFile("testdata/node.golden"))), string(got)); diff != "" {
+	if diff := cmp.Diff(string(must(os.ReadFile("testdata/kubeadm.golden"))), string(got)); diff != "" {
 		t.Errorf("if this is meant, run `make generate`:\n%s", diff)
+	}
+}
+
+func TestARegistryPasswordStaysPrivate(t *testing.T) {
+	for _, password := range []string{"hunter2", "two words hunter2", "it's hunter2", `it's "quoted" hunter2`} {
+		n := sampleNode()
+		login := cluster.Patch{"auth": cluster.Patch{"username": "me", "password": password}}
+		n.Cluster.Containerd.Config = cluster.Patch{"configs": cluster.Patch{"example.com": login}}
+		files := slices.DeleteFunc(must(n.ContainerdFiles("pause")), func(f ledger.File) bool {
+			return !bytes.Contains(f.Data, []byte("hunter2"))
+		})
+		if len(files) != 1 || files[0].Mode != 0o600 {
+			t.Fatalf("the password is in %+v", files)
+		}
+		dir := t.TempDir()
+		files[0].Path = filepath.Join(dir, "config.toml")
+		diff := ledger.Empty(disk.Local{}, dir).Diff(t.Context(), files)[0].Diff
+		if strings.Contains(diff, "hunter2") || !strings.Contains(diff, "username") {
+			t.Errorf("the diff is\n%s", diff)
+		}
 	}
 }
 
 func TestObjectsChangeOnlyWithTheirInputs(t *testing.T) {
 	c := must(cluster.Load("testdata/cluster.yaml"))
+	templates := []string{"access", "kube-proxy", "flannel", "coredns"}
 	versions := func(signer string) map[string]string {
 		all := map[string]string{}
-		for _, o := range must(Objects(c, release(), []byte(signer))) {
+		for _, o := range must(Objects(c, release(), []byte(signer), templates)) {
 			all[o.String()] = fmt.Sprint(o.GetAnnotations())
 		}
 		return all
@@ -67,8 +92,4 @@ func TestObjectsChangeOnlyWithTheirInputs(t *testing.T) {
 	changed(versions("new"), "DaemonSet kube-proxy", "DaemonSet kube-flannel-ds", "Deployment coredns")
 	c.DNS.Upstreams = nil
 	changed(versions("old"), "ConfigMap coredns", "Deployment coredns")
-	c.Network.Plugin = "none"
-	if _, has := versions("old")["DaemonSet kube-flannel-ds"]; has {
-		t.Error("flannel is applied with plugin none")
-	}
 }

@@ -1,0 +1,122 @@
+package component
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kubeferry/kubeferry/internal/filetar"
+	"github.com/kubeferry/kubeferry/internal/host/disk"
+	"github.com/kubeferry/kubeferry/internal/node/firewall"
+	"github.com/kubeferry/kubeferry/internal/node/ledger"
+	"github.com/kubeferry/kubeferry/pkg/archive"
+	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/internal/config"
+	"github.com/kubeferry/kubeferry/pkg/internal/kit"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden file")
+
+// sampleNode is the sample's first node, with some roles.
+func sampleNode(roles ...cluster.Role) desired.Node {
+	c := must(cluster.Load("testdata/cluster.yaml"))
+	c.Nodes[0].Roles = roles
+	pause := archive.Image{Component: "pause", Repository: "example.com/pause", Tag: "1"}
+	return desired.Node{
+		Node:          config.Node{Cluster: c, Node: c.Nodes[0]},
+		Kit:           &kit.Kit{Files: filetar.Files{kit.KubernetesCA + ".crt": []byte("CA")}},
+		Base:          &archive.Contents{Kubeferry: "0.2.0", Images: []archive.Image{pause}},
+		AllowCgroupV1: true,
+	}
+}
+
+// filesOf returns all that follows from a node's components, but for the static pods, which kubeadm makes.
+func filesOf(n desired.Node) []ledger.File {
+	all := All(n)
+	modules := Collect(all, func(c Component) []string { return c.Modules })
+	sysctls := Collect(all, func(c Component) []string { return c.Sysctls })
+	ports := Collect(all, func(c Component) []string { return c.Opens })
+	return slices.Concat(
+		config.KernelFiles(modules, sysctls),
+		[]ledger.File{EtcdGuardFile(n)},
+		must(slices.Concat(all.At(Store), all.At(Daemon), all.At(NodeAgent)).Files()),
+		firewall.Opening{Ports: ports, Pods: n.Cluster.Network.Pods}.Firewalld("firewalld"))
+}
+
+func TestNodeFiles(t *testing.T) {
+	var got []byte
+	for _, f := range filesOf(sampleNode(cluster.Etcd, cluster.ControlPlane)) {
+		got = fmt.Appendf(got, "-- %s mode %o restarts %v --\n%s%s\n", f.Path, f.Mode, f.Restart, f.Data, f.Link)
+	}
+	if *update {
+		must(0, os.WriteFile("testdata/node.golden", got, 0o644))
+	}
+	want := must(os.ReadFile("testdata/node.golden"))
+	wantEqual(t, "if this is meant, run `make generate`", string(want), string(got))
+}
+
+func namesOf(all List) string {
+	return strings.Join(Collect(all, func(c Component) []string { return []string{c.Name} }), " ")
+}
+
+func TestANodeRunsWhatItsRolesNeed(t *testing.T) {
+	for role, want := range map[cluster.Role]string{
+		cluster.Etcd:   "etcd kubeferry-agent kubeferry-renew.timer kubeferry-backup.timer",
+		cluster.Worker: "containerd kubeferry-balancer kubeferry-agent kubelet kube-proxy flannel coredns",
+		cluster.ControlPlane: "containerd kubeferry-balancer kubeferry-agent kubeferry-renew.timer kubelet " +
+			"kube-apiserver kube-controller-manager kube-scheduler kube-proxy flannel coredns",
+	} {
+		wantEqual(t, string(role), want, namesOf(All(sampleNode(role))))
+	}
+}
+
+func TestTheFirstReleasesAgentIsNotStartedWithoutKubernetes(t *testing.T) {
+	n := sampleNode(cluster.Etcd)
+	n.Base.Kubeferry = "0.1.0"
+	wantEqual(t, "components", "etcd kubeferry-renew.timer kubeferry-backup.timer", namesOf(All(n)))
+}
+
+func TestEtcdStartsWithoutDataOnlyWithLeave(t *testing.T) {
+	dir := t.TempDir()
+	absent, data, leave := dir+"/absent", dir+"/wal 100%", dir+"/first-start.env"
+	must(0, os.Mkdir(data, 0o700))
+	must(0, os.WriteFile(leave, nil, 0o600))
+	run := func(log, firstStart string) error {
+		out, err := exec.CommandContext(t.Context(), "/bin/sh", "-c", requireData, log, firstStart).Output()
+		if err != nil {
+			return fmt.Errorf("%w: %s", err, out)
+		}
+		return nil
+	}
+	wantError(t, run(data, absent), "")
+	wantError(t, run(absent, leave), "")
+	wantError(t, run(absent, absent), "mount its disk, or run nodeinstall repair")
+}
+
+// An upgrade removes the files that have left a group, by the names that the first release gave the groups.
+func TestTheGroupsAreThoseOfAReleasedLedger(t *testing.T) {
+	released := must(ledger.Open(disk.Local{}, "../../../../testdata/formats/node-v1"))
+	compared := 0
+	for _, f := range filesOf(sampleNode(cluster.Etcd, cluster.ControlPlane)) {
+		if f.Group == "" || !released.Knows(f.Path) {
+			continue
+		}
+		compared++
+		if !slices.Contains(released.Group(f.Group), f.Path) {
+			t.Errorf("%s was not in the group %s", f.Path, f.Group)
+		}
+	}
+	wantEqual(t, "files compared", len(slices.Concat(
+		released.Group(UnitsGroup), released.Group(SettingsGroup), released.Group(BalancerGroup))), compared)
+}
+
+func TestFlannelIsLeftOutWithAnotherPlugin(t *testing.T) {
+	n := sampleNode(cluster.Worker)
+	n.Cluster.Network.Plugin = "none"
+	wantEqual(t, "components", "containerd kubeferry-balancer kubeferry-agent kubelet kube-proxy coredns", namesOf(All(n)))
+}
