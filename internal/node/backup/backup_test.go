@@ -3,18 +3,14 @@ package backup
 import (
 	"bytes"
 	"io"
-	"os"
 	"strings"
 	"testing"
 )
 
 func sample(t testing.TB) []byte {
-	path := t.TempDir() + "/snapshot"
 	var out bytes.Buffer
-	if err := os.WriteFile(path, []byte("the database"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if err := Write(t.Context(), &out, Header{Cluster: "dc1"}, []byte("the kit"), path); err != nil {
+	snapshot := strings.NewReader("the database")
+	if err := Write(t.Context(), &out, Header{Cluster: "dc1"}, []byte("the kit"), snapshot); err != nil {
 		t.Fatal(err)
 	}
 	return out.Bytes()
