@@ -80,3 +80,23 @@ func TestASteadyWaitOutlastsAProgramThatCrashes(t *testing.T) {
 		}
 	})
 }
+
+func TestAStepOutOfOrderIsRefusedBeforeAnyRuns(t *testing.T) {
+	apply := func(context.Context) error { return errors.New("it ran") }
+	err := (&Runner{Out: ui.New(nil)}).Run(t.Context(),
+		Step{Name: "first", Apply: apply},
+		Step{Name: "second", After: []string{"third"}, Apply: apply},
+		Step{Name: "third", Background: true, Apply: apply})
+	wantError(t, err, `"second" needs "third"`)
+}
+
+func TestAnOptionalStepThatFailsStopsNoOther(t *testing.T) {
+	var out strings.Builder
+	err := (&Runner{Out: ui.New(&out)}).Run(t.Context(),
+		Step{Name: "apply shop", Optional: true, Apply: func(context.Context) error { return errors.New("refused") }},
+		Step{Name: "last", Apply: func(context.Context) error { return errors.New("it ran") }})
+	wantError(t, err, "last: it ran")
+	if !strings.Contains(out.String(), "warning: could not apply shop: refused") {
+		t.Errorf("it printed %q", out.String())
+	}
+}

@@ -1,0 +1,35 @@
+package step
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+)
+
+var errDown = errors.New("cp2 is down")
+
+func TestAFindingKeepsItsAdviceApart(t *testing.T) {
+	advised := Advise(errDown, "start %s", "cp2")
+	for name, c := range map[string]struct {
+		err  error
+		want Change
+	}{
+		"plain":   {errDown, Change{What: "cp2 is down"}},
+		"advised": {advised, Change{What: "cp2 is down", Next: "start cp2"}},
+		"wrapped": {fmt.Errorf("etcd: %w", Fatal(advised)), Change{What: "etcd: cp2 is down", Next: "start cp2"}},
+		"unknown": {Unknown(advised), Change{What: "cp2 is down", Next: "start cp2", Unknown: true}},
+	} {
+		wantEqual(t, name, c.want, ChangeOf(c.err))
+		wantEqual(t, name+" keeps its cause", true, errors.Is(c.err, errDown))
+	}
+}
+
+func TestNoErrorStaysNoError(t *testing.T) {
+	wantError(t, Unknown(nil), "")
+	wantError(t, Err(nil), "")
+}
+
+func TestFindingsBecomeOneError(t *testing.T) {
+	err := Err([]Change{{What: "etcd is 100% full", Next: "free 10% of it"}, {What: "cp2 is down"}})
+	wantEqual(t, "text", "etcd is 100% full\nfree 10% of it\ncp2 is down", fmt.Sprint(err))
+}
