@@ -57,8 +57,18 @@ func Of(s *session.Session, n desired.Node, c component.Component) step.Wait {
 			}
 			return Serving(ctx, s, n, c)
 		},
-		Explain: func(ctx context.Context) string { return s.Host.Units.Journal(ctx, c.Unit, logLines) },
+		Explain: UnitLog(s, c.Unit),
 	}, c.Unit)
+}
+
+// UnitLog explains a wait by a unit's last log lines, unless it is only taking its time to stop.
+func UnitLog(s *session.Session, name string) func(context.Context) string {
+	return func(ctx context.Context) string {
+		if unit, _ := s.Host.Units.State(ctx, name); unit.Active == "deactivating" {
+			return ""
+		}
+		return s.Host.Units.Journal(ctx, name, logLines)
+	}
 }
 
 // Serving says why a component that runs does not do its job.
@@ -109,7 +119,8 @@ func staticPod(s *session.Session, n desired.Node, c component.Component) step.W
 		return fmt.Errorf("%s is not running", c.Name)
 	}
 	return step.Wait{For: c.Name, Probe: probe, Explain: func(ctx context.Context) string {
-		if pod, err := s.Host.Runtime.StaticPod(ctx, c.Name); err == nil && !pod.Running {
+		pod, _ := s.Host.Runtime.StaticPod(ctx, c.Name)
+		if !pod.Running && pod.Annotations[config.InputsAnnotation] == inputs {
 			return log(pod)
 		}
 		return ""

@@ -1,9 +1,13 @@
 package rollout
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/kubeferry/kubeferry/internal/node/containerd"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
@@ -131,7 +135,10 @@ func observe(ctx context.Context, s *session.Session, n desired.Node, c componen
 }
 
 func apply(ctx context.Context, s *session.Session, c component.Component, files []ledger.File) error {
-	if err := s.Write(ctx, files...); err != nil || c.Stage == component.ControlPlane {
+	if c.Stage == component.ControlPlane {
+		return replacePod(ctx, s, c, files[0])
+	}
+	if err := s.Write(ctx, files...); err != nil {
 		return err
 	}
 	if err := s.ReloadUnits(ctx); err != nil {
@@ -152,12 +159,44 @@ func apply(ctx context.Context, s *session.Session, c component.Component, files
 			return fmt.Errorf("it is %s (%s)", unit.Active, unit.Sub)
 		}
 		return err
-	}, Explain: func(ctx context.Context) string { return s.Host.Units.Journal(ctx, c.Unit, 10) }})
+	}, Explain: readiness.UnitLog(s, c.Unit)})
 	if err != nil {
 		return err
 	}
 	return s.Ledger.Restarted(c.Unit)
 }
+
+// replacePod writes a static pod's manifest twice. The kubelet starts a new pod
+// only once the old one is gone, and if it is not, looks again after 10 to 15
+// seconds. So the first write only ends the old pod, and the second is started
+// at once. Both are whole manifests, so a crash between them leaves a pod that works.
+func replacePod(ctx context.Context, s *session.Session, c component.Component, manifest ledger.File) error {
+	old, err := s.Host.Runtime.StaticPod(ctx, c.Name)
+	if err == nil && old.Annotations != nil && s.Host.IsActive(ctx, config.Kubelet) {
+		interim := manifest
+		key := []byte(config.InputsAnnotation + ": ")
+		interim.Data = bytes.Replace(manifest.Data, key, append(key, "interim-"...), 1)
+		if err := s.Write(ctx, interim); err != nil {
+			return err
+		}
+		stopped := func(ctx context.Context) error {
+			pod, _ := s.Host.Runtime.StaticPod(ctx, c.Name)
+			if pod.Running && maps.Equal(pod.Annotations, old.Annotations) {
+				return errors.New("it is stopping")
+			}
+			return nil
+		}
+		// If this runs out, the kubelet only takes longer.
+		w := step.Wait{For: "the old " + c.Name, Probe: stopped, Steady: podCleanup, Limit: time.Minute}
+		if err := s.Run.Until(ctx, w); ctx.Err() != nil {
+			return err
+		}
+	}
+	return s.Write(ctx, manifest)
+}
+
+// podCleanup is about how long the kubelet takes to release a pod whose container has stopped.
+const podCleanup = 2 * time.Second
 
 // StopControlPlane stops the static pods, and the kubelet that would start them again.
 func StopControlPlane(ctx context.Context, s *session.Session) error {
