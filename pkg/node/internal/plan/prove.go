@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,7 +14,10 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/apps"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/readiness"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/rollout"
 )
 
@@ -38,6 +42,10 @@ func (p *plan) prove(ctx context.Context) error {
 	try := objects.Step(s)
 	try.Check = func(ctx context.Context) (changes []step.Change) {
 		changed, changes = objects.Outdated(ctx, s)
+		for _, object := range p.changedByKit(ctx, objects) {
+			changed = append(changed, object)
+			changes = append(changes, step.Change{What: object.String() + " has not been seen to work with this kit"})
+		}
 		return changes
 	}
 	try.Apply = func(ctx context.Context) error {
@@ -49,6 +57,23 @@ func (p *plan) prove(ctx context.Context) error {
 		})
 	}
 	return s.Run.Run(ctx, try)
+}
+
+// changedByKit lists the objects that the new kit has otherwise than the node's own. That
+// the cluster holds one already proves nothing: another control plane may be trying it just now.
+func (p *plan) changedByKit(ctx context.Context, objects apps.Objects) []kube.Object {
+	s := p.s
+	r, err := record.Fetch(ctx, s)
+	if err != nil { // Outdated reports that.
+		return nil
+	}
+	// An error in the new kit's objects fails their step, and with none of the old all count as changed.
+	chosen, _ := objects.Choose(ctx, r)
+	before, _ := coreObjects(desired.New(s.Own.Kit, &s.State, s.Bundles))
+	return slices.DeleteFunc(slices.Clone(chosen), func(o kube.Object) bool {
+		_, hasPods := o.PodTemplate()
+		return !hasPods || slices.ContainsFunc(before, func(old kube.Object) bool { return reflect.DeepEqual(old, o) })
+	})
 }
 
 // awaitUnproven waits for the components that were started without a turn, as they had been down.
