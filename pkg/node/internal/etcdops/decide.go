@@ -154,7 +154,7 @@ func blocked(v view) (decision, bool) {
 	if present := len(v.peers) + 1 - len(absent); present < v.majority() {
 		return waitFor("it takes %d of the %d etcd nodes to start, and %d are waiting",
 			v.majority(), len(v.peers)+1, present)(
-			"run the same command on %s", list(absent)), true
+			"run the same command on %s; if one is gone for good, first give a new host its address", list(absent)), true
 	}
 	if len(absent) > 0 && (v.own.Trace || len(lost) > 0) && !v.restoring() && !v.force {
 		return waitFor("this site has had a cluster, and %s may still hold its data", list(absent))(
@@ -166,7 +166,12 @@ func blocked(v view) (decision, bool) {
 
 func list(names []string) string { return strings.Join(names, " and ") }
 
-const restoreEverywhere = "run `nodeinstall etcd restore BACKUP` on every etcd node"
+const (
+	restoreEverywhere = "run `nodeinstall etcd restore BACKUP` on every etcd node"
+	// restoreOrReset is the way out once no member's data can be used.
+	restoreOrReset = restoreEverywhere +
+		"; with no backup, `nodeinstall reset` and `nodeinstall up` on every node start an empty cluster"
+)
 
 func lostQuorum(survivor string) string {
 	return fmt.Sprintf("start the members that are down; "+
@@ -175,12 +180,11 @@ func lostQuorum(survivor string) string {
 
 // lostData is the error of a member that may only join, and finds nothing to join.
 func lostData(silent []string) error {
-	const orReset = "with no backup, `nodeinstall reset` and `nodeinstall up` on every node start an empty cluster"
 	if len(silent) == 0 {
 		return step.Advise(errors.New("no etcd member has data"),
-			"if etcd's disk is not mounted, mount it; otherwise %s; %s", restoreEverywhere, orReset)
+			"if etcd's disk is not mounted, mount it; otherwise %s", restoreOrReset)
 	}
 	return step.Advise(fmt.Errorf("this member has no data, and etcd does not answer on %s", list(silent)),
 		"start %s, and run `nodeinstall status` on %s; if no member has data, %s",
-		list(silent), silent[0], restoreEverywhere)
+		list(silent), silent[0], restoreOrReset)
 }

@@ -186,7 +186,7 @@ func (m *member) rejoin(ctx context.Context, fault string) error {
 		d := decide(view{self: m.node.Name, peers: peers})
 		switch {
 		case len(peers) == 0:
-			return step.Fatal(step.Advise(errors.New(fault), "there is no other member, so %s", restoreEverywhere))
+			return step.Fatal(step.Advise(errors.New(fault), "there is no other member, so %s", restoreOrReset))
 		case d.action != join:
 			return d.why
 		}
@@ -215,7 +215,7 @@ func (m *member) spare(ctx context.Context, current etcd.Cluster) error {
 		return nil
 	}
 	return step.Advise(errors.New("the other members have no quorum without this one"),
-		"start the members that are down; failing that, %s", restoreEverywhere)
+		"start the members that are down; failing that, %s", restoreOrReset)
 }
 
 func (m *member) startOver(ctx context.Context) error {

@@ -41,7 +41,7 @@ func RecoverStep(s *session.Session, n desired.Node) step.Step {
 func (m *member) recover(ctx context.Context) error {
 	if !HasData(m.s) {
 		return step.Advise(errors.New("this member has no data to recover from"),
-			"run `nodeinstall etcd recover` on a member that has; if none has, %s", restoreEverywhere)
+			"run `nodeinstall etcd recover` on a member that has; if none has, %s", restoreOrReset)
 	}
 	// The database lags the log until etcd has replayed that, and a start may be all that was needed.
 	if !m.s.Host.IsActive(ctx, config.Etcd) {
@@ -82,7 +82,7 @@ func (m *member) checkSurvivor(ctx context.Context) error {
 	}
 	if !whole {
 		return step.Advise(errors.New("this member never finished joining, so its data may be incomplete"),
-			"run `nodeinstall etcd recover` on another member; if none has data, %s", restoreEverywhere)
+			"run `nodeinstall etcd recover` on another member; if none has data, %s", restoreOrReset)
 	}
 	return m.checkNewest(ctx)
 }
@@ -113,7 +113,7 @@ func (m *member) rebuildFromOwnData(ctx context.Context) error {
 	revision, err := inspectSnapshot(ctx, m.s, database)
 	if err != nil {
 		return step.Advise(fmt.Errorf("this member's database is corrupt: %.200s", err),
-			"run `nodeinstall etcd recover` on another member; if none has data, %s", restoreEverywhere)
+			"run `nodeinstall etcd recover` on another member; if none has data, %s", restoreOrReset)
 	}
 	return m.rebuild(ctx, state.Origin{}, revision, func(snapshot string) error {
 		source, err := files.Open(database)
