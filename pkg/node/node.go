@@ -22,6 +22,7 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/kits"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/readiness"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
@@ -129,8 +130,15 @@ func explain(ctx context.Context, err error) error {
 	case errors.Is(err, syscall.ENOSPC) || strings.Contains(err.Error(), syscall.ENOSPC.Error()):
 		return fmt.Errorf("%w\nthe disk is full; free some space and run the same command again", err)
 	}
+	if _, crashes := errors.AsType[*readiness.CrashLoop](err); crashes && step.ChangeOf(err).Next == "" {
+		return step.Advise(err, afterACrashLoop)
+	}
 	return err
 }
+
+// afterACrashLoop is the advice where nothing is left to roll back, as in a first install.
+const afterACrashLoop = "if a setting is the cause, correct cluster.yaml, rerun `nodeinstall site create`, " +
+	"and run `nodeinstall up BUNDLE --kit KITS` here; otherwise run `nodeinstall repair` here"
 
 // takeKit learns the cluster's members, then has the session work towards the kit that the options name, if any.
 func takeKit(ctx context.Context, s *session.Session, opts Options) error {
