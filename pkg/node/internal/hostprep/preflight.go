@@ -94,7 +94,7 @@ func facts(ctx context.Context, s *session.Session, n desired.Node) preflight.Fa
 		return err == nil
 	})
 	f.NoExec = slices.DeleteFunc(runsFrom, func(dir string) bool { return !h.Kernel.FilesystemOf(dir).NoExec })
-	if !h.Exists(session.KitFile) && !s.Lost.Kit { // From then on, what is found is this node's own.
+	if !s.HasStoredKit() { // From then on, what is found is this node's own.
 		findStrangers(ctx, h, n, all, &f)
 	}
 	return f

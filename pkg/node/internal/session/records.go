@@ -100,6 +100,11 @@ func (s *Session) load(ctx context.Context) error {
 	return nil
 }
 
+// HasStoredKit reports whether an install has got as far as saving a kit, even if that is damaged now.
+func (s *Session) HasStoredKit() bool {
+	return s.Lost.Kit || s.Host.Exists(KitFile) || s.Host.Exists(spare(KitFile))
+}
+
 type recordFile struct {
 	path string
 	data []byte
