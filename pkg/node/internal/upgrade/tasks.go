@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/opencontainers/go-digest"
 
@@ -107,6 +108,8 @@ func move(ctx context.Context, s *session.Session, opts plan.Options) error {
 }
 
 // etcdMayGoBack is true within a minor version, or while another member holds the cluster's version down.
+// A lone member whose new etcd has never served goes back too. Only one that serves raises the
+// data's version, and the old etcd refuses such data without harming it.
 func etcdMayGoBack(ctx context.Context, s *session.Session, to digest.Digest) bool {
 	wanted := versions(s.Bundles.Contents(to)).Etcd
 	if !s.Kit.Node.Has(cluster.Etcd) || turns.SameMinor(wanted, versions(s.Bundles.Contents(s.State.Etcd)).Etcd) {
@@ -117,5 +120,8 @@ func etcdMayGoBack(ctx context.Context, s *session.Session, to digest.Digest) bo
 		return false
 	}
 	current, err := c.Cluster(ctx)
-	return err == nil && turns.SameMinor(wanted, etcdops.OldestVersion(ctx, c, current, s.Kit.Node.Address))
+	if err != nil {
+		return len(s.Node().Others(cluster.Etcd)) == 0 && slices.Contains(s.State.Unproven, component.EtcdName)
+	}
+	return turns.SameMinor(wanted, etcdops.OldestVersion(ctx, c, current, s.Kit.Node.Address))
 }
