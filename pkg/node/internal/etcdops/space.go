@@ -46,6 +46,16 @@ func disarm(ctx context.Context, c etcd.Client, which func(etcd.Alarm) bool) err
 
 func isNoSpace(a etcd.Alarm) bool { return a.Kind == etcd.NoSpace }
 
+// IsFull reports whether etcd is known to refuse writes for lack of space.
+func IsFull(ctx context.Context, s *session.Session) bool {
+	c, err := s.Clients.Etcd()
+	if err != nil {
+		return false
+	}
+	alarms, _ := c.Alarms(ctx) // With no answer, it is not known.
+	return slices.ContainsFunc(alarms, isNoSpace)
+}
+
 const raiseQuota = "set a higher quota-backend-bytes in etcd.extraArgs, rerun `nodeinstall site create`, " +
 	"and run `nodeinstall up BUNDLE --kit KITS` on every etcd node"
 

@@ -133,7 +133,16 @@ func (p *plan) refreshSystemPods() []step.Step {
 	if !reissues || !p.node.Has(cluster.ControlPlane) {
 		return nil
 	}
-	return []step.Step{p.coreObjects().Step(s), s.Run.Await("cluster", CoreRollout(s))}
+	steps := []step.Step{p.coreObjects().Step(s), s.Run.Await("cluster", CoreRollout(s))}
+	for i, refresh := range steps {
+		steps[i].Check = func(ctx context.Context) []step.Change {
+			if etcdops.IsFull(ctx, s) { // The kit may be what raises the quota. The pods then follow later.
+				return nil
+			}
+			return refresh.Check(ctx)
+		}
+	}
+	return steps
 }
 
 // jobSteps find a timer's last run failed, and run it again.

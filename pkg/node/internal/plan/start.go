@@ -54,6 +54,10 @@ func (p *plan) quorumSteps() []step.Step {
 	if p.opts.Etcd.Rejoin && p.opts.Thorough && p.node.Has(cluster.Etcd) {
 		steps = append(steps, etcdops.RepairStep(s, p.node))
 	}
+	if s.TriesKit() && !s.Run.DryRun && p.node.Cluster.Etcd.ExtraArgs["quota-backend-bytes"] != "" {
+		// The kit may raise a full etcd's quota, and all else that it changes needs the restart lock.
+		steps = append(steps, etcdops.AlarmsStep(s, true))
+	}
 	if !s.State.Installed && !s.Run.DryRun {
 		steps = append(steps, step.Step{
 			Name:  "compare bundles and members with the cluster",

@@ -14,6 +14,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/kube"
 	"github.com/kubeferry/kubeferry/internal/node/step"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/etcdops"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/membership"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/plan"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/readiness"
@@ -153,6 +154,8 @@ func (r *removal) drain(ctx context.Context, dry bool) error {
 	switch {
 	case !live:
 		return err
+	case etcdops.IsFull(ctx, r.s): // Nothing can be evicted, and a dead node stays Ready.
+		return nil
 	case dry:
 		return fmt.Errorf("%s is running", r.name)
 	}
@@ -177,11 +180,12 @@ func (r *removal) leaveEtcd(ctx context.Context, dry bool) error {
 		case dry:
 			return fmt.Errorf("%s is a member", r.name)
 		}
-		lock, err := c.TryLock(ctx)
-		if err != nil {
+		// A full etcd grants no lock, and its quota cannot be raised until a dead member is out.
+		if lock, err := c.TryLock(ctx); err == nil {
+			defer lock.Release()
+		} else if !errors.Is(err, etcd.ErrFull) {
 			return err
 		}
-		defer lock.Release()
 		if err := r.checkQuorum(ctx, c, current, member); err != nil {
 			return err
 		}

@@ -116,11 +116,16 @@ func raisesQuotaNext(ctx context.Context, n desired.Node, c etcd.Client) error {
 	if wanted <= own {
 		return etcd.ErrFull
 	}
-	for _, other := range n.Others(cluster.Etcd) {
-		if other.Name > n.Name {
+	// etcd's own list counts, as a full etcd cannot put a removal on record.
+	list, err := c.Cluster(ctx)
+	if err != nil {
+		return err
+	}
+	for _, other := range list.Voters() {
+		if other.Name >= n.Name {
 			continue
 		}
-		if quota, err := c.Quota(ctx, other.Address); err != nil || quota < wanted {
+		if quota, err := c.Quota(ctx, other.Address()); err != nil || quota < wanted {
 			return step.Advise(fmt.Errorf("etcd is full, and %s raises its quota first", other.Name),
 				"run the same command on %s", other.Name)
 		}
