@@ -96,7 +96,12 @@ func (s *Set) Adopt(st *state.State) error {
 	case st.Node != "" && s.Release(st.Node) == s.Release(root):
 		return nil
 	case st.Node != "":
-		if err := SameCore(s.Contents(st.Node), s.Source.Contents); err != nil {
+		err := SameCore(s.Contents(st.Node), s.Source.Contents)
+		if err != nil && !st.Installed { // Only an installed node can be upgraded.
+			return step.Advise(errors.New(step.ChangeOf(err).What),
+				"its install never finished, so run `nodeinstall reset` here, then `nodeinstall up` with this bundle")
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -67,6 +67,9 @@ func Inspect(ctx context.Context, s *session.Session) (Condition, error) {
 	}
 	c.add(&c.Drift, overrides(ctx, s, n)...)
 	c.add(&c.Drift, lostApplications(s)...)
+	if s.State.Target != "" && !s.State.CanRollBack() && !away && c.needsRepair() {
+		resume = repair + "\n" + resume // Between its tasks an upgrade mends nothing, and waits for what is down.
+	}
 	c.Next = c.advise(resume, away, n.IsServer())
 	return c, nil
 }
@@ -107,13 +110,15 @@ func unfinished(st *state.State) (what, next string) {
 	return "", ""
 }
 
+func (c *Condition) needsRepair() bool {
+	return slices.ContainsFunc(slices.Concat(c.Health, c.Drift), func(change step.Change) bool { return change.Next == "" })
+}
+
 // advise words the next commands. away is true if the cluster does not answer:
 // much then looks wrong on a node that `repair` cannot mend.
 func (c *Condition) advise(resume string, away, server bool) string {
 	var lines []string
-	needsRepair := false
 	for _, change := range slices.Concat(c.Health, c.Drift, c.Unknown) {
-		needsRepair = needsRepair || change.Next == "" && !change.Unknown
 		if change.Next != "" && !slices.Contains(lines, change.Next) {
 			lines = append(lines, change.Next)
 		}
@@ -124,7 +129,7 @@ func (c *Condition) advise(resume string, away, server bool) string {
 	case away && !server && len(c.Drift) == 0:
 		lines = append(lines, readiness.AskAControlPlane)
 	case away && server && len(lines) > 0:
-	case needsRepair || len(lines) == 0 && len(c.Unknown) > 0:
+	case c.needsRepair() || len(lines) == 0 && len(c.Unknown) > 0:
 		lines = append(lines, repair)
 	}
 	return strings.Join(lines, "\n")

@@ -34,13 +34,13 @@ func checkRotation(ctx context.Context, s *session.Session, next *kit.Kit) error
 			"use the site folder's current kit")
 	case certs.CAExpired(s.Own.Kit) || next.Site.Rotation == kit.ReplacedExpired: // Nobody trusts anybody as it is.
 		return nil
+	case next.Site.Epoch == epoch+1 && next.Site.Stage() == kit.TrustBoth: // Trusting more cuts no one off.
+		return nil
 	case !s.Node().IsServer():
 		return behind(refusing(ctx, s, next), next)
 	case next.Site.Epoch > epoch+1:
 		return step.Advise(errors.New("the kit is more than one stage of CA rotation ahead of this node"),
 			"run `nodeinstall certs rotate-ca --kit %s` here first", stageKits(epoch+1))
-	case next.Site.Stage() == kit.TrustBoth: // Trusting more cuts no one off.
-		return nil
 	}
 	reports, err := record.ReadReports(ctx, s)
 	if err != nil {
