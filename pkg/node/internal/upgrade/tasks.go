@@ -8,6 +8,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/internal/seal"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -120,8 +121,15 @@ func etcdMayGoBack(ctx context.Context, s *session.Session, to digest.Digest) bo
 		return false
 	}
 	current, err := c.Cluster(ctx)
-	if err != nil {
-		return len(s.Node().Others(cluster.Etcd)) == 0 && slices.Contains(s.State.Unproven, component.EtcdName)
+	if err != nil { // A member tells its version without a quorum too, and one of two has none just now.
+		others := s.Node().Others(cluster.Etcd)
+		if len(others) == 0 {
+			return slices.Contains(s.State.Unproven, component.EtcdName)
+		}
+		current = etcd.Cluster{}
+		for _, other := range others {
+			current.Members = append(current.Members, etcd.Member{PeerURLs: []string{etcd.PeerURL(other.Address)}})
+		}
 	}
 	return turns.SameMinor(wanted, etcdops.OldestVersion(ctx, c, current, s.Kit.Node.Address))
 }
