@@ -137,6 +137,7 @@ func (r *Report) describe(ctx context.Context, c etcd.Client, n desired.Node) er
 	slices.SortFunc(r.Members, func(a, b MemberStatus) int { return cmp.Compare(a.Name, b.Name) })
 	r.judgeMembers(n)
 	r.judgeAlarms(n.Name, alarms)
+	r.judgeSpace()
 	// A compaction may come between two members' hashes.
 	for range 3 {
 		if err = r.hash(ctx, c); err == nil {

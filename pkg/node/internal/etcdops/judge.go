@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/step"
+	"github.com/kubeferry/kubeferry/internal/ui"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/readiness"
@@ -31,6 +32,15 @@ func (r *Report) judgeMembers(n desired.Node) {
 			r.addf("", "%s is not a member of etcd", listed.Name)
 		default:
 			r.addf(readiness.FixOrRemove(listed.Name), "%s has the role etcd, and is not a member", listed.Name)
+		}
+	}
+}
+
+// judgeSpace finds a database that the next write will fill. No alarm says so after the member that raised it has left.
+func (r *Report) judgeSpace() {
+	for _, m := range r.Members {
+		if m.Quota > 0 && m.Size > m.Quota/100*99 {
+			r.addf(session.Defrag, "the database on %s takes %s of its quota of %s", m.Name, ui.Size(m.Size), ui.Size(m.Quota))
 		}
 	}
 }

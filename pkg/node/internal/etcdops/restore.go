@@ -169,6 +169,11 @@ func recordOrigin(ctx context.Context, s *session.Session, c etcd.Client, id str
 	if err := disarmDeparted(ctx, c); err != nil {
 		return err
 	}
+	if hasRoom(ctx, c) == nil { // The quota may have been raised for this very write.
+		if err := disarm(ctx, c, isNoSpace); err != nil {
+			return err
+		}
+	}
 	origin := *s.State.Member.Origin
 	origin.Cluster = id
 	if origin.Restored != "" { // The nodes may have been upgraded since the backup.
