@@ -24,6 +24,7 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/node/internal/kits"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/readiness"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/rollout"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
 
@@ -137,8 +138,7 @@ func explain(ctx context.Context, err error) error {
 }
 
 // afterACrashLoop is the advice where nothing is left to roll back, as in a first install.
-const afterACrashLoop = "if a setting is the cause, correct cluster.yaml, rerun `nodeinstall site create`, " +
-	"and run `nodeinstall up BUNDLE --kit KITS` here; otherwise run `nodeinstall repair` here"
+const afterACrashLoop = rollout.IfASetting + "; otherwise run `nodeinstall repair` here"
 
 // takeKit learns the cluster's members, then has the session work towards the kit that the options name, if any.
 func takeKit(ctx context.Context, s *session.Session, opts Options) error {

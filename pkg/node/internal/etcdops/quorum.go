@@ -186,7 +186,7 @@ func (m *member) rejoin(ctx context.Context, fault string) error {
 		d := decide(view{self: m.node.Name, peers: peers})
 		switch {
 		case len(peers) == 0:
-			return step.Fatal(step.Advise(errors.New(fault), "there is no other member, so %s", restoreOrReset))
+			return step.Fatal(step.Advise(errors.New(fault), "%s", m.aloneAdvice()))
 		case d.action != join:
 			return d.why
 		}
@@ -196,6 +196,15 @@ func (m *member) rejoin(ctx context.Context, fault string) error {
 		return err
 	}
 	return m.startOver(ctx)
+}
+
+// aloneAdvice is for the only member, when it crashes. A flag could be the cause too, and that costs no data to mend.
+func (m *member) aloneAdvice() string {
+	advice := "there is no other member, so " + restoreOrReset
+	if len(m.node.Cluster.Etcd.ExtraArgs) > 0 {
+		advice += "; " + rollout.IfASetting
+	}
+	return advice
 }
 
 // spare says why a cluster would lose its quorum with this member.

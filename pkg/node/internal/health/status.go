@@ -67,7 +67,8 @@ func Inspect(ctx context.Context, s *session.Session) (Condition, error) {
 	}
 	c.add(&c.Drift, overrides(ctx, s, n)...)
 	c.add(&c.Drift, lostApplications(s)...)
-	if s.State.Target != "" && !s.State.CanRollBack() && !away && c.needsRepair() {
+	mendable := c.needsRepair() && (!away || !n.IsServer() && len(c.Drift) > 0)
+	if s.State.Target != "" && !s.State.CanRollBack() && mendable {
 		resume = repair + "\n" + resume // Between its tasks an upgrade mends nothing, and waits for what is down.
 	}
 	c.Next = c.advise(resume, away, n.IsServer())

@@ -105,6 +105,10 @@ func checkTrials(ctx context.Context, s *session.Session, c etcd.Client, mine re
 // CorrectTheKit is the way on after a kit has failed.
 const CorrectTheKit = "correct cluster.yaml, rerun `nodeinstall site create`, and run the command with the new kits"
 
+// IfASetting is the way on for a program that crashes with the node's own kit.
+const IfASetting = "if a setting is the cause, correct cluster.yaml, rerun `nodeinstall site create`, " +
+	"and run `nodeinstall up BUNDLE --kit KITS` here"
+
 // judgeTrial says why another server's trial keeps this one from its own.
 func judgeTrial(mine, theirs record.Trial, server string) error {
 	switch {
