@@ -294,6 +294,9 @@ func (m *member) whyNoQuorum(ctx context.Context, own etcd.Cluster, cause error)
 	if err := otherCluster(m.node.Name, own.ID, false, m.s.State.Member, peers); err != nil {
 		return step.Fatal(err)
 	}
+	if slices.ContainsFunc(peers, func(p peerView) bool { return p.quorum }) {
+		return errors.New("the other members have a quorum, and this one has not caught up with them")
+	}
 	survivor := m.node.Name
 	if self, _ := own.At(m.node.Address); self.Learner && len(own.Voters()) > 0 {
 		survivor = m.node.NameAt(own.Voters()[0].Address())

@@ -169,7 +169,6 @@ func (r *removal) drain(ctx context.Context, dry bool) error {
 	})(ctx)
 }
 
-// leaveEtcd holds the restart lock, so that no other member goes down between the count and the removal.
 func (r *removal) leaveEtcd(ctx context.Context, dry bool) error {
 	return r.s.WithEtcd(func(ctx context.Context, c etcd.Client) error {
 		current, err := c.Cluster(ctx)
@@ -180,18 +179,34 @@ func (r *removal) leaveEtcd(ctx context.Context, dry bool) error {
 		case dry:
 			return fmt.Errorf("%s is a member", r.name)
 		}
-		// A full etcd grants no lock, and its quota cannot be raised until a dead member is out.
-		if lock, err := c.TryLock(ctx); err == nil {
-			defer lock.Release()
-		} else if !errors.Is(err, etcd.ErrFull) {
-			return err
-		}
-		if err := r.checkQuorum(ctx, c, current, member); err != nil {
-			return err
-		}
-		rollout.HandOver(ctx, c, current, member.Address())
-		return c.Remove(ctx, member.ID)
+		return r.removeMember(ctx, current, member)
 	})(ctx)
+}
+
+// removeMember holds the restart lock, so that no other member goes down between the count and the removal.
+func (r *removal) removeMember(ctx context.Context, current etcd.Cluster, leaving etcd.Member) error {
+	var staying []string // A request that went to the leaving member would be lost with it.
+	for _, m := range current.Voters() {
+		if m.ID != leaving.ID {
+			staying = append(staying, m.Address())
+		}
+	}
+	c, err := r.s.Clients.EtcdAt(staying...)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	// A full etcd grants no lock, and its quota cannot be raised until a dead member is out.
+	if lock, err := c.TryLock(ctx); err == nil {
+		defer lock.Release()
+	} else if !errors.Is(err, etcd.ErrFull) {
+		return err
+	}
+	if err := r.checkQuorum(ctx, c, current, leaving); err != nil {
+		return err
+	}
+	rollout.HandOver(ctx, c, current, leaving.Address())
+	return c.Remove(ctx, leaving.ID)
 }
 
 func (r *removal) record(ctx context.Context, dry bool) error {
