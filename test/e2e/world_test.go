@@ -171,8 +171,11 @@ func (w *world) contains(out string, texts ...string) {
 }
 
 func (w *world) names(hosts []string) []string {
-	if len(hosts) == 0 {
-		for _, h := range w.lab.Hosts() {
+	if len(hosts) > 0 {
+		return hosts
+	}
+	for _, h := range w.lab.Hosts() {
+		if h.Name != "laptop" {
 			hosts = append(hosts, h.Name)
 		}
 	}
