@@ -104,7 +104,7 @@ type Peers interface {
 // Local returns this machine. It connects to nothing until it is used.
 func Local() Host {
 	return Host{
-		Files:    disk.Local{},
+		Files:    disk.Local(),
 		Commands: command.Local{},
 		Units:    &systemd.Manager{},
 		Runtime:  &containerd.Client{},

@@ -53,7 +53,7 @@ func (localKernel) SetSysctl(key, value string) error {
 
 // nearest returns the closest folder at or above path that exists.
 func nearest(path string) string {
-	for !disk.Exists(disk.Local{}, path) && path != "/" {
+	for !disk.Exists(disk.Local(), path) && path != "/" {
 		path = filepath.Dir(path)
 	}
 	return path
@@ -97,7 +97,7 @@ func (localKernel) SyncTime(path string) time.Duration {
 func (localKernel) Unmount(trees []string) error {
 	for _, tree := range trees {
 		// Only the parent is resolved: removing a link does not reach what it points at.
-		tree = filepath.Join(disk.Local{}.Resolve(filepath.Dir(tree)), filepath.Base(tree))
+		tree = filepath.Join(disk.Local().Resolve(filepath.Dir(tree)), filepath.Base(tree))
 		mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(tree))
 		if err != nil {
 			return err

@@ -144,10 +144,10 @@ func (u *run) awaitOthers(r *remote, p prepared) error {
 		r.say("waiting for the other nodes to be ready")
 		u.preparing.Wait()
 	}
-	if p.claim == nil || u.stopping.Err() != nil {
-		return nil
+	if p.claim != nil && u.stopping.Err() == nil {
+		return p.claim.check()
 	}
-	return p.claim.check()
+	return nil
 }
 
 func (u *run) execute(ctx context.Context, r *remote, p prepared) (string, error) {

@@ -15,15 +15,17 @@ import (
 	"github.com/kubeferry/kubeferry/internal/atomicfile"
 )
 
-// Local is this machine's file system. Only one process may write a path at a
+// Local returns this machine's file system. Only one process may write a path at a
 // time, as a write also removes what a killed writer left.
-type Local struct{}
+func Local() FS { return local{} }
 
-func (Local) ReadFile(path string) ([]byte, error) { return os.ReadFile(path) }
+type local struct{}
 
-func (Local) Open(path string) (io.ReadSeekCloser, error) { return os.Open(path) }
+func (local) ReadFile(path string) ([]byte, error) { return os.ReadFile(path) }
 
-func (Local) Lstat(path string) (Info, error) {
+func (local) Open(path string) (io.ReadSeekCloser, error) { return os.Open(path) }
+
+func (local) Lstat(path string) (Info, error) {
 	found, err := os.Lstat(path)
 	if err != nil {
 		return Info{}, err
@@ -38,7 +40,7 @@ func (Local) Lstat(path string) (Info, error) {
 	return info, err
 }
 
-func (Local) ReadDir(path string) ([]string, error) {
+func (local) ReadDir(path string) ([]string, error) {
 	entries, err := os.ReadDir(path)
 	names := make([]string, len(entries))
 	for i, entry := range entries {
@@ -47,28 +49,28 @@ func (Local) ReadDir(path string) ([]string, error) {
 	return names, err
 }
 
-func (Local) Resolve(path string) string {
+func (local) Resolve(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
 	}
 	return path
 }
 
-func (Local) MkdirAll(path string, mode fs.FileMode) error { return os.MkdirAll(path, mode) }
+func (local) MkdirAll(path string, mode fs.FileMode) error { return os.MkdirAll(path, mode) }
 
-func (Local) Fill(path string, mode fs.FileMode, fill func(io.Writer) error) error {
+func (local) Fill(path string, mode fs.FileMode, fill func(io.Writer) error) error {
 	atomicfile.Sweep(path)
 	return atomicfile.Fill(path, mode, fill)
 }
 
-func (Local) Symlink(target, path string) error {
+func (local) Symlink(target, path string) error {
 	if err := renameio.Symlink(target, path); err != nil {
 		return err
 	}
 	return atomicfile.SyncDir(filepath.Dir(path))
 }
 
-func (Local) Rename(from, to string) error {
+func (local) Rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
@@ -78,17 +80,17 @@ func (Local) Rename(from, to string) error {
 	return atomicfile.SyncDir(filepath.Dir(from))
 }
 
-func (Local) Remove(path string) error {
+func (local) Remove(path string) error {
 	atomicfile.Sweep(path)
 	return os.Remove(path)
 }
 
-func (Local) RemoveAll(path string) error {
+func (local) RemoveAll(path string) error {
 	atomicfile.Sweep(path)
 	return os.RemoveAll(path)
 }
 
-func (Local) TryLock(path string) (func(), error) {
+func (local) TryLock(path string) (func(), error) {
 	lock := flock.New(path)
 	locked, err := lock.TryLock()
 	if err != nil {
@@ -100,4 +102,4 @@ func (Local) TryLock(path string) (func(), error) {
 	return func() { _ = lock.Close() }, nil
 }
 
-func (Local) Writers() int { return min(4, 2*runtime.NumCPU()) }
+func (local) Writers() int { return min(4, 2*runtime.NumCPU()) }

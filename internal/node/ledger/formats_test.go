@@ -26,11 +26,11 @@ func releasedText(t *testing.T) string {
 func openText(t *testing.T, text string) (*Ledger, error) {
 	dir := t.TempDir()
 	check(t, os.WriteFile(dir+"/ledger.json", []byte(text), 0o600))
-	return Open(disk.Local{}, dir)
+	return Open(disk.Local(), dir)
 }
 
 func TestTheReleasedLedgerMeansTheSame(t *testing.T) {
-	l, err := Open(disk.Local{}, releasedDir)
+	l, err := Open(disk.Local(), releasedDir)
 	check(t, err)
 	kinds := map[string]int{}
 	for _, e := range l.Paths {
@@ -105,10 +105,10 @@ func TestALostLedgerStillUndoesAnInstall(t *testing.T) {
 		{Path: root + "/theirs", Mode: 0o600, Data: []byte("ours")},
 		{Path: root + "/new", Mode: 0o600, Data: []byte("ours")},
 	}
-	_, err := Empty(disk.Local{}, home).Write(t.Context(), files)
+	_, err := Empty(disk.Local(), home).Write(t.Context(), files)
 	check(t, err)
 	check(t, os.MkdirAll(root+"/data/pods", 0o700))
-	rebuilt := Empty(disk.Local{}, home)
+	rebuilt := Empty(disk.Local(), home)
 	rebuilt.Assume(files, []string{root + "/data"})
 	check(t, rebuilt.Undo(nil))
 	if diff := cmp.Diff(before, contents(root)); diff != "" {

@@ -43,7 +43,7 @@ func TestUndoAfterAnyWritesLeavesTheHostAsItWas(t *testing.T) {
 		check(r, os.Symlink("elsewhere", root+"/link"))
 		before := contents(root)
 		for range rapid.IntRange(1, 3).Draw(r, "runs") {
-			l, err := Open(disk.Local{}, home)
+			l, err := Open(disk.Local(), home)
 			check(r, err)
 			var files []File
 			for _, name := range rapid.SliceOfDistinct(rapid.SampledFrom([]string{"theirs", "link", "new", "a/b/deep"}), rapid.ID).Draw(r, "paths") {
@@ -56,7 +56,7 @@ func TestUndoAfterAnyWritesLeavesTheHostAsItWas(t *testing.T) {
 				r.Fatalf("still differs: %v", left)
 			}
 		}
-		l, err := Open(disk.Local{}, home)
+		l, err := Open(disk.Local(), home)
 		check(r, err)
 		check(r, l.Undo(nil))
 		if diff := cmp.Diff(before, contents(root)); diff != "" {
@@ -68,11 +68,11 @@ func TestUndoAfterAnyWritesLeavesTheHostAsItWas(t *testing.T) {
 func TestAFailedWriteKeepsTheFileAndRemembersTheRestart(t *testing.T) {
 	path, home := t.TempDir()+"/kubelet", t.TempDir()
 	check(t, os.WriteFile(path, []byte("old"), 0o755))
-	_, err := Empty(disk.Local{}, home).Write(t.Context(), []File{{Path: path, Mode: 0o755, Digest: digest.FromString("new"), Restart: []string{"kubelet"},
+	_, err := Empty(disk.Local(), home).Write(t.Context(), []File{{Path: path, Mode: 0o755, Digest: digest.FromString("new"), Restart: []string{"kubelet"},
 		Open: func(context.Context) (io.ReadCloser, error) {
 			return io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF)), nil
 		}}})
-	l, openErr := Open(disk.Local{}, home)
+	l, openErr := Open(disk.Local(), home)
 	check(t, openErr)
 	if data, _ := os.ReadFile(path); err == nil || string(data) != "old" || !l.Stale("kubelet") {
 		t.Errorf("got %v, %q and stale=%t", err, data, l.Stale("kubelet"))
@@ -81,14 +81,14 @@ func TestAFailedWriteKeepsTheFileAndRemembersTheRestart(t *testing.T) {
 
 func TestDiffHidesSecrets(t *testing.T) {
 	dir := t.TempDir()
-	changes := Empty(disk.Local{}, dir).Diff(t.Context(), []File{{Path: dir + "/key", Data: []byte("hidden"), Secret: true}, {Path: dir + "/unit", Data: []byte("shown")}})
+	changes := Empty(disk.Local(), dir).Diff(t.Context(), []File{{Path: dir + "/key", Data: []byte("hidden"), Secret: true}, {Path: dir + "/unit", Data: []byte("shown")}})
 	if text := fmt.Sprint(changes); strings.Contains(text, "hidden") || !strings.Contains(text, "+shown") {
 		t.Error(text)
 	}
 }
 
 func TestUndoEmptiesOnlyFoldersThatWereEmpty(t *testing.T) {
-	root, l := t.TempDir(), Empty(disk.Local{}, t.TempDir())
+	root, l := t.TempDir(), Empty(disk.Local(), t.TempDir())
 	check(t, os.MkdirAll(root+"/mount/lost+found", 0o700))
 	check(t, os.MkdirAll(root+"/theirs/data", 0o700))
 	before := contents(root)
@@ -103,7 +103,7 @@ func TestUndoEmptiesOnlyFoldersThatWereEmpty(t *testing.T) {
 
 func TestUndoLeavesWhatTheSiteAddedToADataFolder(t *testing.T) {
 	root := t.TempDir()
-	l := Empty(disk.Local{}, t.TempDir())
+	l := Empty(disk.Local(), t.TempDir())
 	check(t, os.Mkdir(root+"/empty", 0o700))
 	check(t, l.Reserve(root+"/empty", root+"/new"))
 	for _, dir := range []string{"/empty/reports", "/new/reports"} {
@@ -123,7 +123,7 @@ func TestDiffHidesPasswordsInSettings(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.WriteFile(dir+"/config.toml", []byte("password = 'old one'\n"), 0o600))
 	file := File{Path: dir + "/config.toml", Data: []byte("password = 'new one'\nroot = '/var'\n")}
-	text := fmt.Sprint(Empty(disk.Local{}, dir).Diff(t.Context(), []File{file}))
+	text := fmt.Sprint(Empty(disk.Local(), dir).Diff(t.Context(), []File{file}))
 	if strings.Contains(text, " one") || !strings.Contains(text, "+root") {
 		t.Error(text)
 	}
@@ -132,7 +132,7 @@ func TestDiffHidesPasswordsInSettings(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte(`{"format":1,"paths":{"/a":{"kind":"file","group":"g"},"/b":null},"pending":null,"before":{}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		l := Empty(disk.Local{}, "/nowhere")
+		l := Empty(disk.Local(), "/nowhere")
 		if l.decode(data) != nil {
 			return
 		}

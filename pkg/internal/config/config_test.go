@@ -63,7 +63,7 @@ func TestARegistryPasswordStaysPrivate(t *testing.T) {
 		}
 		dir := t.TempDir()
 		files[0].Path = filepath.Join(dir, "config.toml")
-		diff := ledger.Empty(disk.Local{}, dir).Diff(t.Context(), files)[0].Diff
+		diff := ledger.Empty(disk.Local(), dir).Diff(t.Context(), files)[0].Diff
 		if strings.Contains(diff, "hunter2") || !strings.Contains(diff, "username") {
 			t.Errorf("the diff is\n%s", diff)
 		}

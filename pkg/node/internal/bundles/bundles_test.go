@@ -34,7 +34,7 @@ func TestAFailedSourceDoesNotShowItsPassword(t *testing.T) {
 	must(0, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 	address := strings.Replace(server.URL, "://", "://me:hunter2@", 1)
 	for file, want := range map[string]string{"/absent.tar": "absent.tar", "/app.tar": "trust.keys refuses"} {
-		err := New(disk.Local{}).OpenSource(t.Context(), address+file, archive.Network{CAFiles: []string{ca}}, []string{"x"})
+		err := New(disk.Local()).OpenSource(t.Context(), address+file, archive.Network{CAFiles: []string{ca}}, []string{"x"})
 		wantError(t, err, want)
 		if strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("the password is in %q", err)

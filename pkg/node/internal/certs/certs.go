@@ -133,7 +133,8 @@ func Choose(files disk.FS, n desired.Node, renew bool) (c Credentials, err error
 func chooseLeaf(k *kit.Kit, leaf kit.Leaf, installed pki.Pair, renew bool) (p pki.Pair, kept bool, err error) {
 	ca := k.Authority(leaf.Authority)
 	fault := ca.Check(installed, leaf.Request)
-	if fault == nil && !renew {
+	serves := fault == nil
+	if serves && !renew {
 		return installed, true, nil
 	}
 	offered := k.Pair(leaf.Name)
@@ -142,9 +143,9 @@ func chooseLeaf(k *kit.Kit, leaf kit.Leaf, installed pki.Pair, renew bool) (p pk
 	case len(ca.Key) > 0 && (renew || !kitServes):
 		p, err = ca.Renew(installed, leaf.Request, k.Cluster.Certificates.Lifetime())
 		return p, false, err
-	case kitServes && (fault != nil || First(offered.Cert).NotAfter.After(First(installed.Cert).NotAfter)):
+	case kitServes && (!serves || First(offered.Cert).NotAfter.After(First(installed.Cert).NotAfter)):
 		return offered, false, nil
-	case fault == nil:
+	case serves:
 		return installed, true, nil
 	}
 	return p, false, step.Advise(

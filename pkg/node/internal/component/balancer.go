@@ -10,7 +10,7 @@ import (
 // BalancerName is the component's.
 const BalancerName = "kubeferry-balancer"
 
-// HoldFile, while it exists, has the balancer keep requests waiting for a ready API server.
+// HoldFile has the balancer keep requests waiting for a ready API server, for as long as it exists.
 const HoldFile = "/run/kubeferry-hold"
 
 func balancer(n desired.Node) List {

@@ -100,7 +100,7 @@ func TestEtcdStartsWithoutDataOnlyWithLeave(t *testing.T) {
 
 // An upgrade removes the files that have left a group, by the names that the first release gave the groups.
 func TestTheGroupsAreThoseOfAReleasedLedger(t *testing.T) {
-	released := must(ledger.Open(disk.Local{}, "../../../../testdata/formats/node-v1"))
+	released := must(ledger.Open(disk.Local(), "../../../../testdata/formats/node-v1"))
 	compared := 0
 	for _, f := range filesOf(sampleNode(cluster.Etcd, cluster.ControlPlane)) {
 		if f.Group == "" || !released.Knows(f.Path) {

@@ -112,7 +112,7 @@ func (m *member) rebuildFromOwnData(ctx context.Context) error {
 	database := path.Join(component.EtcdData(m.node.Cluster), "snap", "db")
 	revision, err := inspectSnapshot(ctx, m.s, database)
 	if err != nil {
-		return step.Advise(fmt.Errorf("this member's database is corrupt: %.200s", err),
+		return step.Advise(fmt.Errorf("this member's database is corrupt: %.200s", err.Error()),
 			"run `nodeinstall etcd recover` on another member; if none has data, %s", restoreOrReset)
 	}
 	return m.rebuild(ctx, state.Origin{}, revision, func(snapshot string) error {

@@ -112,7 +112,8 @@ func unfinished(st *state.State) (what, next string) {
 }
 
 func (c *Condition) needsRepair() bool {
-	return slices.ContainsFunc(slices.Concat(c.Health, c.Drift), func(change step.Change) bool { return change.Next == "" })
+	lacksAdvice := func(change step.Change) bool { return change.Next == "" }
+	return slices.ContainsFunc(slices.Concat(c.Health, c.Drift), lacksAdvice)
 }
 
 // advise words the next commands. away is true if the cluster does not answer:

@@ -81,7 +81,7 @@ func TestADropInThatReplacesACommandIsDrift(t *testing.T) {
 	} {
 		file := filepath.Join(t.TempDir(), "10-site.conf")
 		must(0, os.WriteFile(file, []byte(text), 0o600))
-		h := host.Host{Files: disk.Local{}, Units: stubUnits{dropIns: map[string][]string{config.Kubelet: {file}}}}
+		h := host.Host{Files: disk.Local(), Units: stubUnits{dropIns: map[string][]string{config.Kubelet: {file}}}}
 		wantEqual(t, text, want, len(overrides(t.Context(), session.Blank(h, session.Options{}), worker)))
 	}
 }

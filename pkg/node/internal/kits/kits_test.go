@@ -41,5 +41,5 @@ func TestANewerKitIsRefusedByName(t *testing.T) {
 
 // The agent of an older release reads the stored kit, and would refuse fields that it does not know.
 func TestAKitIsStoredAsItCame(t *testing.T) {
-	wantEqual(t, "bytes", must(os.ReadFile(sampleKit)), must(load(disk.Local{}, sampleKit, seal.Keys{})).Raw)
+	wantEqual(t, "bytes", must(os.ReadFile(sampleKit)), must(load(disk.Local(), sampleKit, seal.Keys{})).Raw)
 }

@@ -27,7 +27,7 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/node/internal/turns"
 )
 
-// ReadmittedAnnotation, on a Node, holds the revision of the removal that its install came after.
+// ReadmittedAnnotation holds the revision of the removal that a Node's install came after.
 const ReadmittedAnnotation = "kubeferry.io/readmitted"
 
 // recordPatience lets a control plane correct a record that has just come out of a backup.

@@ -56,7 +56,7 @@ func sampleContents() archive.Contents {
 func releaseOf(t *testing.T, contents archive.Contents) Release {
 	t.Helper()
 	b := must(archive.New(contents, nil, nil))
-	set := bundles.New(disk.Local{})
+	set := bundles.New(disk.Local())
 	set.Store.Dir = t.TempDir()
 	root, documents := b.Description()
 	for _, data := range append(documents, root) {

@@ -18,9 +18,9 @@ import (
 // on their own Node. Only control planes can read both.
 const (
 	Reports          Folder[turns.Report] = "/kubeferry/reports/"
-	ReportAnnotation                      = "kubeferry.io/report"
+	ReportAnnotation string               = "kubeferry.io/report"
 	// AllWorkers is the name under which control planes speak for the workers to the etcd nodes.
-	AllWorkers = "(workers)"
+	AllWorkers string = "(workers)"
 )
 
 // Post saves this node's report and tells the others.
