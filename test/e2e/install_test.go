@@ -43,10 +43,9 @@ func fiveNodes(t *testing.T, r lab.Release) *world {
 	return w
 }
 
-func TestFiveNodesOnTheDefaultMinor(t *testing.T) { fiveNodes(t, v136) }
-
+// TestFiveNodes runs the default release's minor version.
 func TestFiveNodes(t *testing.T) {
-	w := fiveNodes(t, v134)
+	w := fiveNodes(t, v136)
 
 	w.Log("a second run changes nothing, and a node has only what its roles need")
 	for _, host := range rig.Five() {

@@ -61,7 +61,10 @@ func TestAReleasedClusterLivesOn(t *testing.T) {
 		w.says("laptop", w.doc("nodeinstall fleet status"+fleetFlags), "Kubernetes v1.34.3")
 	})
 	w.part("lost etcd data", func(w *world) { w.lostEtcdData("cp1") })
-	w.part("CA rotation", func(w *world) { w.rotateCA(writes) })
+	w.part("CA rotation", func(w *world) {
+		long(w.T) // The single node's test has one that takes a third of the time.
+		w.rotateCA(writes)
+	})
 	writes.finish()
 	writes.verify("cp1")
 	w.part("restore", func(w *world) { w.restoreAfterLosingEveryMember(writes) })

@@ -86,6 +86,7 @@ func TestSingleNode(t *testing.T) {
 	w.imagesSurviveCollection()
 	w.supportHoldsNoSecret()
 	w.neverStartsEmpty()
+	w.rotatesItsCAs()
 
 	w.sh("solo", "mkdir /srv/volume; echo kept >/srv/volume/data")
 	w.sh("solo", "mkdir /var/lib/kubelet/plugins/volume; mount --bind /srv/volume /var/lib/kubelet/plugins/volume")
@@ -137,6 +138,18 @@ func (w *world) neverStartsEmpty() {
 	}
 	w.refuses("solo", "nodeinstall etcd backup", "no backup was written or removed")
 	w.sh("solo", "mv -T /root/member /var/lib/etcd/member; "+repair+"; kubectl get configmap kept")
+}
+
+func (w *world) rotatesItsCAs() {
+	const rotate = "nodeinstall certs rotate-ca --site /var/lib/kubeferry/site --stage %d"
+	for stage := 1; stage <= 3; stage++ {
+		w.sh("solo", fmt.Sprintf(rotate, stage))
+		w.sh("solo", fmt.Sprintf(rotate, stage)) // Repeating a stage does not move on.
+		w.sh("solo", "nodeinstall certs rotate-ca --kit /var/lib/kubeferry/site")
+	}
+	w.sh("solo", "kubectl get configmap kept")
+	w.refuses("solo", "kubectl --kubeconfig /tmp/admin get nodes", "unknown authority")
+	w.check("solo", 1)
 }
 
 func (w *world) supportHoldsNoSecret() {
