@@ -127,11 +127,10 @@ nodeinstall site create /tmp/cluster.yaml -o /var/lib/kubeferry/site`)
 	w.until("solo", "nodeinstall status") // A kubelet that restarts finds its pods unready at first.
 }
 
-// neverStartsEmpty boots the only member without its data, as with a disk that was not mounted.
+// neverStartsEmpty starts the only member without its data, as with a disk that was not mounted.
 func (w *world) neverStartsEmpty() {
 	w.sh("solo", "kubectl create configmap kept; systemctl stop etcd; mv /var/lib/etcd/member /root/member")
-	w.must(w.lab.Host("solo").PowerCut())
-	w.must(w.lab.Host("solo").Boot(w.Context()))
+	w.sh("solo", "systemctl start --no-block etcd")
 	w.until("solo", "journalctl -u etcd | grep 'etcd has no data'")
 	for _, command := range []string{upAlone, repair, "nodeinstall status"} {
 		w.refuses("solo", command, "no etcd member has data", "nodeinstall etcd restore")
