@@ -67,11 +67,16 @@ func Inspect(ctx context.Context, s *session.Session) (Condition, error) {
 	}
 	c.add(&c.Drift, overrides(ctx, s, n)...)
 	c.add(&c.Drift, lostApplications(s)...)
+	c.add(&c.Drift, leftAhead(ctx, s)...)
 	mendable := c.needsRepair() && (!away || !n.IsServer() && len(c.Drift) > 0)
 	if s.State.Target != "" && !s.State.CanRollBack() && mendable {
 		resume = repair + "\n" + resume // Between its tasks an upgrade mends nothing, and waits for what is down.
 	}
 	c.Next = c.advise(resume, away, n.IsServer())
+	if s.State.Member.Origin != nil && s.State.Installed && !away && !strings.HasPrefix(c.Next, repair) {
+		// Until its rebuilt cluster is on record, the other nodes take that for a stranger.
+		c.Next = repair + "\n" + strings.TrimSuffix(c.Next, "\n"+repair)
+	}
 	return c, nil
 }
 
@@ -178,6 +183,26 @@ func overrides(ctx context.Context, s *session.Session, n desired.Node) (changes
 					"flags belong in cluster.yaml", file, c.Unit),
 			})
 		}
+	}
+	return changes
+}
+
+// leftAhead finds a node that was installed with the bundle of an upgrade which
+// was then aborted. It has no earlier bundle, so the abort could not take it back.
+func leftAhead(ctx context.Context, s *session.Session) []step.Change {
+	st := &s.State
+	if !st.Installed || st.Target != "" || st.Previous != "" || !s.Node().Kubernetes() {
+		return nil
+	}
+	changes := step.Unless(func(ctx context.Context) error {
+		r, _ := record.Fetch(ctx, s) // The plan's steps report a failure.
+		if r.Rollout.Target != s.Bundles.Release(st.Node).String() {
+			return nil
+		}
+		return r.Release.Admits(record.ReleaseOf(s.Bundles, st.Node))
+	})(ctx)
+	for i := range changes {
+		changes[i].Step = "bundle"
 	}
 	return changes
 }
