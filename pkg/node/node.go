@@ -84,7 +84,7 @@ func withSession[T any](
 	defer s.Close()
 	value, err := do(s)
 	if err != nil {
-		return none, explain(ctx, err)
+		return none, explain(ctx, s, err)
 	}
 	return value, nil
 }
@@ -124,7 +124,7 @@ func resultOf(s *session.Session) *Result {
 }
 
 // explain words the failures that any step can meet.
-func explain(ctx context.Context, err error) error {
+func explain(ctx context.Context, s *session.Session, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return errors.New("interrupted; run the same command again to go on")
@@ -132,13 +132,19 @@ func explain(ctx context.Context, err error) error {
 		return fmt.Errorf("%w\nthe disk is full; free some space and run the same command again", err)
 	}
 	if _, crashes := errors.AsType[*readiness.CrashLoop](err); crashes && step.ChangeOf(err).Next == "" {
-		return step.Advise(err, afterACrashLoop)
+		return step.Advise(err, "%s", afterACrashLoop(s))
 	}
 	return err
 }
 
 // afterACrashLoop is the advice where nothing is left to roll back, as in a first install.
-const afterACrashLoop = rollout.IfASetting + "; otherwise run `nodeinstall repair` here"
+func afterACrashLoop(s *session.Session) string {
+	advice := rollout.IfASetting
+	if !s.State.Installed {
+		advice += "; if the bundle is the cause, run `nodeinstall reset` here, then `nodeinstall up` with a corrected one"
+	}
+	return advice + "; otherwise run `nodeinstall repair` here"
+}
 
 // takeKit learns the cluster's members, then has the session work towards the kit that the options name, if any.
 func takeKit(ctx context.Context, s *session.Session, opts Options) error {

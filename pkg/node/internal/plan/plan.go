@@ -117,7 +117,7 @@ func (p *plan) validate(ctx context.Context) error {
 			return err
 		}
 	}
-	if s.TriesKit() || p.opts.Thorough && !s.Run.DryRun {
+	if s.TriesKit() || (p.opts.Thorough || s.Lost.Kit) && !s.Run.DryRun {
 		if err := flagcheck.Check(ctx, s, s.State.Parts, p.components...); err != nil {
 			return fmt.Errorf("nothing was changed, as %w", err)
 		}
