@@ -30,10 +30,7 @@ func etcdStatusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			finding := "etcd is not healthy"
-			for _, p := range r.Problems {
-				finding += "\n" + p.What + "\n" + cmp.Or(p.Next, "run `nodeinstall repair` here")
-			}
+			finding := fmt.Sprintf("etcd is not healthy\n%v", r.Err())
 			return report(cmd, r, len(r.Problems) > 0, finding, func(w io.Writer) { printMembers(w, r) })
 		},
 	})

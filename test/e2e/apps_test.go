@@ -3,7 +3,17 @@
 package e2e
 
 import (
+	"runtime"
+	"strings"
 	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/kubeferry/kubeferry/test/lab"
 	"github.com/kubeferry/kubeferry/test/rig"
@@ -47,6 +57,21 @@ const shop = `addons:
         json: [{op: add, path: /spec/template/spec/containers/0/args/-, value: ":9090"}]
 `
 
+// refusedAddon has a port that only the API server finds wrong.
+const refusedAddon = "addons: [{name: refused, manifests: [refused.yaml]}]\n"
+
+// publishUnpackable pushes an image whose layer is no tar.
+func (w *world) publishUnpackable(ref string) {
+	layer := static.NewLayer([]byte(strings.Repeat("not a tar", 100)), types.DockerUncompressedLayer)
+	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH})
+	w.must(err)
+	image, err := mutate.AppendLayers(base, layer)
+	w.must(err)
+	target, err := name.ParseReference(w.up.Registry() + "/" + ref)
+	w.must(err)
+	w.must(remote.Write(target, image))
+}
+
 func TestApplications(t *testing.T) {
 	long(t)
 	const extra = "registry.example.com/lab/extra:v2"
@@ -56,6 +81,7 @@ func TestApplications(t *testing.T) {
 	}
 	w.must(w.up.Retag(w.Context(), extra, lab.WorkloadImage))
 	w.must(w.up.PublishHyperkube(w.Context()))
+	w.must(w.Write("refused.yaml", "apiVersion: v1\nkind: Service\nmetadata: {name: refused}\nspec: {ports: [{port: 0}]}"))
 	w.must(w.Write("motd", "hello\n"))
 	w.desk("bundle keygen -o release; bundle keygen -o stranger")
 	build := func(name, spec, flags string) { w.must(w.Bundle(w.Context(), w.up, name, spec, flags)) }
@@ -67,6 +93,9 @@ func TestApplications(t *testing.T) {
 	build("apps", app+"name: apps\nimages: ["+extra+"]\n", "--key release.key")
 	build("foreign", app+"name: apps\nimages: ["+extra+"]\n", "--key stranger.key")
 	build("hyperkube", app+"name: old\nfiles: [{name: hyperkube, url: "+lab.HyperkubeURL+", install: /usr/local/bin/hyperkube, provides: [kubelet, kubectl]}]\n", "")
+	build("refused", app+"name: refused\n"+refusedAddon, "--key release.key")
+	w.publishUnpackable("registry.example.com/lab/unpackable:v1")
+	build("unpackable", app+"name: unpackable\nimages: [registry.example.com/lab/unpackable:v1]\n", "--key release.key")
 	w.desk("tar -xf unsigned.tar nodeinstall")
 	w.site(rig.ClusterFile("cp1", "w1") + "trust: {keys: [release.pub]}\n")
 	w.boot([]string{"cp1", "w1", "bare"})
@@ -86,6 +115,14 @@ func TestApplications(t *testing.T) {
 	w.all(w.doc("sudo nodeinstall load apps.tar"), "cp1", "w1")
 	w.sh("cp1", "kubectl run extra --image="+extra+" -- serve; kubectl wait --for=condition=Ready pod/extra --timeout=3m; nodeinstall status")
 
+	w.Log("an application that fails does so every time, and burdens nothing else")
+	for range 2 {
+		w.refuses("cp1", "nodeinstall load refused.tar", "apply Service refused")
+		w.refuses("w1", "nodeinstall load unpackable.tar", "import images")
+	}
+	w.all("nodeinstall repair; nodeinstall status", "cp1", "w1")
+
+	w.sh("bare", "mkdir /var/lib/kubeferry; mount -t tmpfs none /var/lib/kubeferry")
 	w.says("bare", "./nodeinstall load hyperkube.tar; kubelet --version", "Kubernetes v1.15.4")
 	w.sh("bare", reset+"; test ! -e /usr/local/bin/hyperkube")
 }

@@ -24,7 +24,6 @@ type chaos struct {
 	// settings is the line of the cluster file that the history changes.
 	settings string
 	stage    int
-	upgraded bool
 	// saved counts the acknowledged writes that dc1.backup is known to hold. It is zero with no usable backup.
 	saved int
 }
@@ -42,7 +41,7 @@ func TestChaos(t *testing.T) {
 	w.boot(four)
 	w.all(rig.Up)
 	c := &chaos{world: w, random: seeded(t), writes: w.startWriter(planes...)}
-	for i, op := range c.history() {
+	for i, op := range c.history(seedOf(t)) {
 		start := time.Now()
 		op.run(c)
 		c.healthy()
@@ -59,8 +58,8 @@ type operation struct {
 	run  func(*chaos)
 }
 
-// history has every kind of operation once, and fills the rest with those that take least time.
-func (c *chaos) history() []operation {
+// history has each kind of operation once, and fills the rest with those that take least time.
+func (c *chaos) history(seed uint64) []operation {
 	quick := []operation{
 		{"power cut", (*chaos).powerCut},
 		{"partition", (*chaos).partition},
@@ -74,15 +73,18 @@ func (c *chaos) history() []operation {
 	all := append([]operation{
 		{"settings change", (*chaos).changeSettings},
 		{"settings that crash", (*chaos).crashingSettings},
-		{"upgrade", (*chaos).upgrade},
-		{"failing upgrade", (*chaos).failUpgrade},
 		{"remove and add", (*chaos).removeAndAdd},
 		{"reset and up", (*chaos).reinstall},
-		{"CA rotation stage", (*chaos).rotate},
-		{"CA rotation stage", (*chaos).rotate},
 		{"restore", (*chaos).restore},
 		{"recover", (*chaos).recover},
 	}, quick...)
+	// These restart every server in turn, and take minutes. Consecutive seeds share them out.
+	rotate := operation{"CA rotation stage", (*chaos).rotate}
+	all = append(all, [][]operation{
+		{rotate, rotate},
+		{{"upgrade", (*chaos).upgrade}},
+		{{"failing upgrade", (*chaos).failUpgrade}, rotate},
+	}[seed%3]...)
 	for len(all) < chaosOperations {
 		all = append(all, quick[c.random.IntN(len(quick))])
 	}
@@ -186,14 +188,10 @@ func (c *chaos) defragment() { c.interrupted("nodeinstall etcd defrag", c.pick(p
 func (c *chaos) upgrade() {
 	c.interrupted("nodeinstall upgrade k8s-new.tar", four...)
 	c.desk("mv k8s-new.tar k8s.tar")
-	c.upgraded = true
 	c.saved = 0 // The backup is of another minor version.
 }
 
 func (c *chaos) failUpgrade() {
-	if c.upgraded {
-		c.brokenKubeletBundle("broken", v134Etcd37)
-	}
 	for _, j := range c.startAll("nodeinstall upgrade broken.tar") {
 		j.fails("the upgrade has stopped")
 	}

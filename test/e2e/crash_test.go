@@ -19,13 +19,17 @@ var stepLine = regexp.MustCompile(`(?m)^\[[a-z ]+\] .*$`)
 // sweep is true when every case is wanted, not a sample.
 func sweep() bool { return os.Getenv("SWEEP") == "1" }
 
-func seeded(t *testing.T) *rand.Rand {
+func seedOf(t *testing.T) uint64 {
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("SEED"), "1"), 10, 64)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Log("SEED", seed)
-	return rand.New(rand.NewPCG(seed, 0))
+	return seed
+}
+
+func seeded(t *testing.T) *rand.Rand {
+	t.Log("SEED", seedOf(t))
+	return rand.New(rand.NewPCG(seedOf(t), 0))
 }
 
 // killAt kills commands some time after they announce their nth step. It also

@@ -251,8 +251,10 @@ func (w *world) check(host string, nodes int) {
 // healthy waits until every node's status is good, which includes that etcd's members hold the same data.
 func (w *world) healthy() {
 	w.Helper()
-	for _, host := range w.names(nil) {
-		w.until(host, "nodeinstall status")
+	for host, j := range w.startAll("nodeinstall status") {
+		if <-j.done; j.err != nil {
+			w.until(host, "nodeinstall status")
+		}
 	}
 }
 

@@ -61,6 +61,15 @@ func (r *Report) add(err error) {
 	r.Problems = append(r.Problems, problem)
 }
 
+// Err words the problems, each with its next command. It is nil if there are none.
+func (r *Report) Err() error {
+	problems := slices.Clone(r.Problems)
+	for i, p := range problems {
+		problems[i].Next = cmp.Or(p.Next, "run `nodeinstall repair` here")
+	}
+	return step.Err(problems)
+}
+
 // Inspect asks every member, and compares their data. It changes nothing.
 func Inspect(ctx context.Context, s *session.Session) *Report {
 	n := s.Node()

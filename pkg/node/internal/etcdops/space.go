@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/step"
@@ -119,13 +120,24 @@ func clearAlarms(ctx context.Context, c etcd.Client, patient bool) error {
 
 // Defragment drops etcd's old revisions, shrinks each member's file in turn, and lets etcd take writes again.
 func Defragment(ctx context.Context, s *session.Session) error {
-	r := Inspect(ctx, s)
-	members := r.serving()
-	full := slices.ContainsFunc(r.Problems, func(p step.Change) bool { return p.Next == session.Defrag })
-	// A member does not serve while it is defragmented. A full etcd serves no writes anyway.
-	if len(members) == 0 || len(members) < len(r.Members) && !full {
-		return step.Err(r.Problems)
+	var r *Report
+	full := false
+	var fault error
+	// A member may still be starting, as after a power cut in the middle of this command.
+	_ = s.Run.Until(ctx, step.Wait{For: "etcd's members", Limit: 30 * time.Second, Probe: func(ctx context.Context) error {
+		r = Inspect(ctx, s)
+		full = slices.ContainsFunc(r.Problems, func(p step.Change) bool { return p.Next == session.Defrag })
+		fault = nil
+		// A member does not serve while it is defragmented. A full etcd serves no writes anyway.
+		if serving := len(r.serving()); serving == 0 || serving < len(r.Members) && !full {
+			fault = r.Err()
+		}
+		return fault
+	}})
+	if fault != nil {
+		return fault
 	}
+	members := r.serving()
 	// The leader goes last, so that the others are ready to take over.
 	slices.SortStableFunc(members, func(a, b *MemberStatus) int {
 		return strings.Compare(strconv.FormatBool(a.Leader), strconv.FormatBool(b.Leader))

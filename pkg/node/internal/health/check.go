@@ -104,7 +104,7 @@ func serverTests(s *session.Session) (waits []step.Wait) {
 
 func etcdDataTest(s *session.Session) step.Wait {
 	return step.Wait{For: "etcd's alarms and hashes", Probe: func(ctx context.Context) error {
-		return step.Err(etcdops.Inspect(ctx, s).Problems)
+		return etcdops.Inspect(ctx, s).Err()
 	}}
 }
 
