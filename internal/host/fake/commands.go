@@ -1,0 +1,62 @@
+package fake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kubeferry/kubeferry/internal/host/command"
+)
+
+// commands is a process's command.Runner.
+type commands struct{ *Process }
+
+func (commands) Find(name string) string {
+	if slices.Contains([]string{"iptables", "mount", "umount", "modprobe", "systemctl", "journalctl"}, name) {
+		return "/usr/sbin/" + name
+	}
+	return ""
+}
+
+func (r commands) Run(ctx context.Context, c command.Command) (out []byte, err error) {
+	if len(c.Args) == 3 && c.Args[0] == "systemctl" && c.Args[1] == "start" {
+		err = r.Machine.RunJob(ctx, c.Args[2])
+	} else {
+		out, err = ask(ctx, r.Process, func() ([]byte, error) { return r.run(c) })
+	}
+	return out, exited(c.Args, err)
+}
+
+func exited(args []string, stderr error) error {
+	if stderr == nil {
+		return nil
+	}
+	return &command.Error{Args: args, Stderr: stderr.Error(), Cause: errors.New("exit status 1")}
+}
+
+func (r commands) run(c command.Command) ([]byte, error) {
+	m := r.Machine
+	given := parseFlags(c.Args)
+	if c.Args[0] == "modprobe" {
+		if !given.has("dry-run") {
+			m.loadModule(c.Args[1])
+		}
+		return nil, nil
+	}
+	program, err := m.program(c.Args[0])
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case given.has("version"):
+		return []byte(program.Version), program.refuses(given)
+	case program.Name == "kubeadm":
+		return nil, m.kubeadm(c.Dir, given)
+	case program.Name == "etcdutl" && c.Args[2] == "status":
+		return m.snapshotStatus(c.Args[len(c.Args)-1])
+	case program.Name == "etcdutl" && c.Args[2] == "restore":
+		return nil, r.changing(func() error { return r.restoreSnapshot(c.Args[3], given) })()
+	}
+	return nil, fmt.Errorf("the fake %s cannot do that", program.Name)
+}

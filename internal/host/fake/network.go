@@ -1,0 +1,103 @@
+package fake
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"github.com/kubeferry/kubeferry/internal/host"
+	"github.com/kubeferry/kubeferry/internal/node/etcd"
+)
+
+// link is the index of every machine's one interface.
+const link = 2
+
+// network is a process's host.Network. There is no default route and no packet filter.
+type network struct{ *Process }
+
+func (n network) Addresses() ([]host.Address, error) {
+	return []host.Address{{IP: netip.MustParseAddr(n.Machine.Address), Link: link}}, nil
+}
+
+func (n network) Routes() ([]host.Route, error) {
+	return read(n.Process, func() ([]host.Route, error) { return slices.Clone(n.Machine.routes), nil })
+}
+
+func (n network) PortFree(port int) bool {
+	free, _ := read(n.Process, func() (bool, error) { return !n.Machine.listens(strconv.Itoa(port)), nil })
+	return free
+}
+
+func (m *Machine) listens(port string) bool {
+	switch port {
+	case etcd.ClientPort:
+		return m.etcd != nil
+	case etcd.PeerPort:
+		return m.etcd != nil || m.announcer != nil
+	case apiPort:
+		return m.staticPods[apiServer].runs()
+	case balancerPort:
+		return m.runs(balancerUnit)
+	case "10248", "10250":
+		return m.kubelet != nil
+	}
+	return false
+}
+
+func (n network) change(do func(*Machine)) error {
+	return n.now(n.changing(func() error {
+		do(n.Machine)
+		n.world.touch()
+		return nil
+	}))
+}
+
+func (n network) AddServiceRoute(services, address string) error {
+	prefix, err := netip.ParsePrefix(services)
+	if err != nil {
+		return err
+	}
+	if address != n.Machine.Address {
+		return fmt.Errorf("no interface has the address %s", address)
+	}
+	route := host.Route{Network: prefix, Source: netip.MustParseAddr(address), Link: link}
+	return n.change(func(m *Machine) { m.addRoute(route) })
+}
+
+func (m *Machine) addRoute(r host.Route) {
+	if !slices.Contains(m.routes, r) {
+		m.routes = append(m.routes, r)
+	}
+}
+
+// AddRoute adds a route of the site's own.
+func (m *Machine) AddRoute(r host.Route) { m.world.edit(func() { m.addRoute(r) }) }
+
+// HasRoute reports whether a route is in the table.
+func (m *Machine) HasRoute(r host.Route) (has bool) {
+	m.world.look(func() { has = slices.Contains(m.routes, r) })
+	return has
+}
+
+func (m *Machine) routesTo(address netip.Addr) bool {
+	return slices.ContainsFunc(m.routes, func(r host.Route) bool { return r.Network.Contains(address) })
+}
+
+func (n network) RemoveRoute(r host.Route) error {
+	return n.change(func(m *Machine) {
+		m.routes = slices.DeleteFunc(m.routes, func(other host.Route) bool { return other == r })
+	})
+}
+
+func (n network) PodBridge() string {
+	bridge, _ := read(n.Process, func() (string, error) { return n.Machine.bridge, nil })
+	return bridge
+}
+
+func (n network) RemovePodLinks() error { return n.change(func(m *Machine) { m.bridge = "" }) }
+
+func (network) Chains() []string { return nil }
+
+func (n network) ClearRules(context.Context, []string) error { return n.change(func(*Machine) {}) }
