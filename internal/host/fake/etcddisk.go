@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubeferry/kubeferry/internal/host/fake/memfs"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 )
 
@@ -40,19 +39,16 @@ func (d database) String() string {
 	return "db " + strconv.Itoa(d.state.number) + " " + strconv.Itoa(d.flaw) + "\n"
 }
 
-func (m *Machine) readDatabase(file string) (database, error) {
-	type header struct{ number, flaw int }
-	h := memfs.Parse(m.disk, file, func(data []byte) *header {
-		var h header
-		if _, err := fmt.Sscanf(string(data), "db %d %d\n", &h.number, &h.flaw); err != nil {
-			return nil
-		}
-		return &h
-	})
-	if h == nil || h.number >= len(m.world.states) {
+func (w *World) parseDatabase(text string) (database, error) {
+	var number, flaw int
+	if _, err := fmt.Sscanf(text, "db %d %d\n", &number, &flaw); err != nil || number >= len(w.states) {
 		return database{}, errors.New("panic: failed to open database: invalid database")
 	}
-	return database{m.world.states[h.number], h.flaw}, nil
+	return database{w.states[number], flaw}, nil
+}
+
+func (m *Machine) readDatabase(file string) (database, error) {
+	return m.world.parseDatabase(m.disk.Text(file))
 }
 
 func (m *Machine) snapshotStatus(file string) ([]byte, error) {

@@ -32,8 +32,9 @@ type Wrote struct {
 
 // Deleted says that a process has removed some files.
 type Deleted struct {
-	By    *Process
-	Paths []string
+	By *Process
+	// Files are their contents, by their paths.
+	Files map[string][]byte
 }
 
 // Availability says whether any etcd has a quorum, and any API server is ready. It is sent when that changes.

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"io"
 	"io/fs"
-	"slices"
+	"maps"
 
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/host/fake/memfs"
@@ -83,10 +83,14 @@ func (f files) RemoveAll(name string) error { return f.remove(name, (*memfs.Tree
 
 func (f files) remove(name string, remove func(*memfs.Tree, string) error) error {
 	return f.change(func(tree *memfs.Tree) error {
-		paths := tree.Files(name)
+		gone := map[string][]byte{}
+		for _, file := range tree.Files(name) {
+			gone[file], _ = tree.ReadFile(file) // A link may point at nothing.
+		}
 		err := remove(tree, name)
-		if paths = slices.DeleteFunc(paths, tree.Exists); len(paths) > 0 {
-			f.world.emit(Deleted{By: f.Process, Paths: paths})
+		maps.DeleteFunc(gone, func(file string, _ []byte) bool { return tree.Exists(file) })
+		if len(gone) > 0 {
+			f.world.emit(Deleted{By: f.Process, Files: gone})
 		}
 		return err
 	})

@@ -58,6 +58,7 @@ func (m *Machine) clone(w *World) *Machine {
 	copied.locks = map[string]*Process{}
 	copied.routes = slices.Clone(m.routes)
 	copied.pods = maps.Clone(m.pods)
+	copied.processes = nil
 	copied.units = nil
 	for _, u := range m.units {
 		copied.units = append(copied.units, new(*u))

@@ -82,6 +82,16 @@ func (m *Machine) StoredData(dir string) (data EtcdData) {
 	return data
 }
 
+// SnapshotData describes the data in a snapshot, which has no cluster ID. It is zero for anything else.
+func (w *World) SnapshotData(snapshot string) (data EtcdData) {
+	w.look(func() {
+		if db, err := w.parseDatabase(snapshot); err == nil {
+			data = db.describe(0)
+		}
+	})
+	return data
+}
+
 // ErrNoAPI says that no API server is ready.
 var ErrNoAPI = errors.New("no API server is ready")
 

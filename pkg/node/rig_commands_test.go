@@ -1,0 +1,179 @@
+package node
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"flag"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubeferry/kubeferry/internal/host"
+	"github.com/kubeferry/kubeferry/internal/host/fake"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/agent"
+)
+
+// Where the operator's stick is on every machine.
+const (
+	sitePath   = "/media/site"
+	kitsPath   = sitePath + "/kits"
+	backupPath = "/media/latest.backup"
+)
+
+// The waits are shorter than the defaults, as polling is most of what a hopeless wait costs.
+const (
+	commandTimeout = 75 * time.Second
+	upgradeTimeout = 4 * time.Minute
+)
+
+var placeholders = strings.NewReplacer("KITS", kitsPath, "SITE", sitePath, "BACKUP", backupPath)
+
+// commandLine is a parsed one of nodeinstall.
+type commandLine struct {
+	name, operand string
+	opts          Options
+	restore       RestoreOptions
+	abort, due    bool
+}
+
+func parseCommandLine(args []string) (c commandLine) {
+	c.name, args = args[0], args[1:]
+	if c.name == "etcd" || c.name == "certs" {
+		c.name, args = c.name+" "+args[0], args[1:]
+	}
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+		c.operand, args = args[0], args[1:]
+	}
+	flags := flag.NewFlagSet(c.name, flag.PanicOnError)
+	flags.StringVar(&c.opts.Kit, "kit", "", "")
+	flags.BoolVar(&c.opts.DryRun, "dry-run", false, "")
+	flags.BoolVar(&c.opts.NewCluster, "new-cluster", false, "")
+	flags.StringVar(&c.restore.Bundle, "bundle", "", "")
+	flags.StringVar(&c.restore.Label, "label", "", "")
+	flags.BoolVar(&c.abort, "abort", false, "")
+	flags.BoolVar(&c.due, "due", false, "")
+	_ = flags.Parse(args) // It panics on a flag that the installer lacks.
+	c.restore.Backup = c.operand
+	c.restore.Bundle = bundlePath(c.restore.Bundle)
+	c.opts.Timeout = commandTimeout
+	if c.name == "upgrade" && !c.abort {
+		c.opts.Timeout = upgradeTimeout
+	}
+	return c
+}
+
+// run returns what the installer would print as its result. A bundle is given by its name.
+func (c commandLine) run(ctx context.Context, h host.Host) (any, error) {
+	source := bundlePath(c.operand)
+	switch c.name {
+	case "up":
+		return up(ctx, h, source, c.opts)
+	case "repair":
+		return repair(ctx, h, source, c.opts)
+	case "load":
+		return load(ctx, h, source, c.opts)
+	case "preflight":
+		return runPreflight(ctx, h, source, c.opts)
+	case "upgrade":
+		if c.abort {
+			return abortUpgrade(ctx, h, c.opts)
+		}
+		return runUpgrade(ctx, h, source, c.opts)
+	case "remove":
+		return remove(ctx, h, c.operand, c.opts)
+	case "reset":
+		return reset(ctx, h, c.opts)
+	case "status":
+		return inspect(ctx, h)
+	case "check":
+		return check(ctx, h, c.opts)
+	case "support":
+		var archive bytes.Buffer
+		err := writeSupport(ctx, h, &archive)
+		return &archive, err
+	case "kubeconfig":
+		return kubeconfig(ctx, h)
+	case "serve":
+		return nil, agent.Run(ctx, h, c.opts.Progress, 1)
+	case "certs list":
+		return certificates(ctx, h)
+	case "certs renew":
+		return renew(ctx, h, c.due, c.opts)
+	case "certs rotate-ca":
+		return rotateCA(ctx, h, c.opts)
+	case "etcd backup":
+		return takeBackup(ctx, h, BackupOptions{}, c.opts)
+	case "etcd restore":
+		return restore(ctx, h, c.restore, c.opts)
+	case "etcd recover":
+		return etcdRecover(ctx, h, c.opts)
+	case "etcd defrag":
+		return etcdDefrag(ctx, h, c.opts)
+	case "etcd status":
+		return etcdStatus(ctx, h)
+	}
+	panic("nodeinstall has no command " + c.name)
+}
+
+// order is a command for a machine.
+type order struct {
+	machine *fake.Machine
+	line    string
+	delay   time.Duration
+	crash   fake.Crash
+}
+
+func orders(line string, machines ...*fake.Machine) (list []order) {
+	for _, m := range machines {
+		list = append(list, order{machine: m, line: line})
+	}
+	return list
+}
+
+// outcome is how a command ended.
+type outcome struct {
+	order
+	result any
+	err    error
+	killed bool
+	output string
+}
+
+// complaint returns what a command that would not exit 0 printed last, or "".
+func (o outcome) complaint() string {
+	if o.err != nil {
+		return o.err.Error()
+	}
+	var lines []string
+	switch result := o.result.(type) {
+	case *Status:
+		if !result.OK() {
+			return cmp.Or(result.Next, "it is not well, and has no advice")
+		}
+	case *EtcdReport:
+		for _, problem := range result.Problems {
+			lines = append(lines, problem.What, problem.Next)
+		}
+	case []Test:
+		for _, test := range result {
+			lines = append(lines, test.Error)
+		}
+	}
+	return strings.TrimSpace(strings.Join(lines, "\n"))
+}
+
+func (o outcome) ok() bool { return !o.killed && o.complaint() == "" }
+
+// findings words what `status` found.
+func (o outcome) findings() string {
+	status, _ := o.result.(*Status)
+	if status == nil {
+		return ""
+	}
+	var lines []string
+	for _, change := range slices.Concat(status.Health, status.Drift, status.Unknown) {
+		lines = append(lines, change.Step+": "+change.What)
+	}
+	return strings.Join(lines, "\n")
+}
