@@ -36,16 +36,6 @@ func (m *Machine) FlawEtcd(detected bool) {
 	})
 }
 
-// CutFirstStartShort leaves the log of the machine's etcd as a kill just after its creation does, and reboots.
-func (m *Machine) CutFirstStartShort() {
-	m.world.edit(func() {
-		e := m.etcd
-		m.powerOff()
-		e.apply(m.world.keep(etcdState{birth: e.state.birth}))
-		m.boot()
-	})
-}
-
 // SetImage is `kubectl set image` on a workload, which is named as in "DaemonSet/kube-proxy".
 func (w *World) SetImage(workload, image string) error {
 	return w.asUser(func(e *etcdServer) error {
