@@ -107,8 +107,7 @@ func TestALoneMemberWithoutItsDataStaysDownAndKeepsItsBackups(t *testing.T) {
 		}
 		r.wantNoEtcd("cp1")
 		r.want(slices.Equal(m.Files(backupDir), backups), "the backups are now %v", m.Files(backupDir))
-		r.must("cp1", "etcd restore BACKUP")
-		r.wantHealthy()
+		r.heal()
 	})
 }
 

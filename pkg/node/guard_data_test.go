@@ -118,7 +118,9 @@ func (g *guard) checkEnd() {
 	for _, m := range r.machines(cluster.Etcd) {
 		data := m.Truth().Etcd
 		for _, key := range slices.Sorted(maps.Keys(g.writes)) {
-			if data.Keys[key] == "" {
+			// The operator may go back from a rebuilt cluster to the one before, by resetting its members.
+			abandoned := g.writes[key] > data.Birth && g.reset[g.writes[key]]
+			if data.Keys[key] == "" && !abandoned {
 				r.failf("%s lacks the acknowledged write %s", m.Name, key)
 				return
 			}

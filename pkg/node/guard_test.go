@@ -25,6 +25,8 @@ type guard struct {
 	writes map[string]int
 	// newest is the last birth that an operator has asked for.
 	newest int
+	// reset are the births of which a member has been reset.
+	reset map[int]bool
 	// members have held etcd's data since their last reset, and traced since their disks were new.
 	members, traced map[string]bool
 	// forced are the machines that were given --new-cluster.
@@ -50,6 +52,7 @@ func newGuard(r *rig) *guard {
 		rig:      r,
 		births:   map[string]int{},
 		writes:   map[string]int{},
+		reset:    map[int]bool{},
 		members:  map[string]bool{},
 		traced:   map[string]bool{},
 		forced:   map[string]bool{},
@@ -102,7 +105,11 @@ func (g *guard) begin(m *fake.Machine, c commandLine) func(outcome) {
 	case "up":
 		g.locked(func() { g.forced[m.Name] = c.opts.NewCluster })
 	case "reset":
-		g.locked(func() { g.members[m.Name] = false })
+		birth := m.StoredData(etcdDir).Birth
+		g.locked(func() {
+			g.members[m.Name] = false
+			g.reset[birth] = true
+		})
 	}
 	if faults == nil {
 		return func(o outcome) { g.noteMember(o, c) }
@@ -193,7 +200,7 @@ func (g *guard) protect(disturbed bool, change func()) {
 	p.API = p.Quorum && len(r.machines(cluster.ControlPlane)) > 1
 	g.locked(func() { g.protects = p })
 	change()
-	r.machines()[0].IsOn() // The world plays out what is left.
+	r.world.CatchUp()
 	g.locked(func() { g.protects = nil })
 }
 

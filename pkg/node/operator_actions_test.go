@@ -94,6 +94,10 @@ func (a *reader) phrase(phrase, where string) action {
 		switch phrase {
 		case "correct cluster.yaml":
 			a.correctSettings()
+		case "fix that":
+			return a.fixSystemPods()
+		case "give a new host its address":
+			return a.runAdvised(again, append(a.replaceHardware(), a.here))
 		case "fix the cause":
 			a.fixUpgrade()
 		case "set a higher quota-backend-bytes":
@@ -105,6 +109,26 @@ func (a *reader) phrase(phrase, where string) action {
 		}
 		return nil
 	}
+}
+
+// fixSystemPods acts on the one cause that a wait shows and the operator can mend: a pod that crashes on a flag.
+func (a *reader) fixSystemPods() []outcome {
+	if !strings.Contains(a.from.complaint(), "is crash-looping") {
+		return nil
+	}
+	a.correctSettings()
+	return a.runAdvised("up", a.machines(cluster.ControlPlane))
+}
+
+// replaceHardware returns the machines that the advice names, with new ones in place of those that were destroyed.
+func (a *reader) replaceHardware() []*fake.Machine {
+	for _, m := range a.named {
+		if i := slices.Index(a.gone, m); i >= 0 && a.isListed(m) {
+			a.gone = slices.Delete(a.gone, i, i+1)
+			a.reimage(m)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(a.named), func(m *fake.Machine) bool { return m == a.here })
 }
 
 // fixUpgrade brings a corrected bundle, and corrected kits if the settings are at fault.

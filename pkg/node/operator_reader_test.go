@@ -35,7 +35,7 @@ var (
 	// instruction matches all that the operator can do: a command with its place, or a phrase.
 	instruction = regexp.MustCompile("(or )?`((?:nodeinstall|systemctl) [^`]*)`( with a new --label)?(?: (" + place + "))?|" +
 		"run the same command(?: again)?(?: (" + place + "))?|" +
-		"correct cluster.yaml|run the command with the new kits|fix the cause|set a higher quota-backend-bytes|" +
+		"correct cluster.yaml|fix that|give a new host its address|run the command with the new kits|fix the cause|set a higher quota-backend-bytes|" +
 		"give it a bundle with --bundle|reset the nodes,? and restore")
 )
 
@@ -49,7 +49,7 @@ func (a *reader) actions(advice string) []action {
 		switch {
 		case head == "":
 			plain = append(plain, actions...)
-		case holds && len(actions) > 0:
+		case holds && len(actions) > 0 && (head != "otherwise" || chosen == nil):
 			chosen = actions
 		}
 	}
@@ -62,15 +62,19 @@ func (a *reader) actions(advice string) []action {
 // holds answers a condition with what an operator can know: what was destroyed or wiped, and what is wanted.
 func (a *reader) holds(head string) bool {
 	switch strings.TrimSuffix(head, ",") {
-	case "if it is gone for good":
+	case "if it is gone for good", "if one is gone for good":
 		return slices.ContainsFunc(a.named, func(m *fake.Machine) bool { return !a.has(m) })
+	case "if a setting is the cause":
+		return a.site.setting.isBad() || hasBadSetting(a.here)
 	case "if they or their data are lost for good", "failing that":
 		return a.quorumIsLost()
 	case "if no member has data", "if none has", "if none has data":
 		return len(a.holders()) == 0
 	case "to give up that data and start an empty cluster":
 		return len(a.holders()) == 0 && a.backup == ""
-	case "with no backup", "to join the new cluster":
+	case "with no backup":
+		return a.backup == "" && len(a.holders()) == 0
+	case "to join the new cluster":
 		return a.backup == ""
 	case "to get the data back":
 		return a.backup != ""

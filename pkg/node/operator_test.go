@@ -7,6 +7,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/host/fake"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/internal/config"
 )
 
 const (
@@ -55,6 +56,9 @@ func (r *rig) follow(o outcome, tried map[string]int, chain int) {
 		advice = slices.MinFunc(lines, func(a, b string) int { return tried[o.machine.Name+a] - tried[o.machine.Name+b] })
 	}
 	tried[o.machine.Name+advice]++
+	if strings.Contains(o.output, "pass the same new --label") {
+		r.restores++
+	}
 	for _, act := range (&reader{rig: r, from: o, here: o.machine}).actions(advice) {
 		outcomes := act()
 		failed := slices.DeleteFunc(outcomes, outcome.ok)
@@ -86,6 +90,13 @@ func (r *rig) correctSettings() {
 		r.logf("the operator takes %s out of cluster.yaml", s)
 		r.editSite(func(f *clusterFile) { f.setting = setting{} })
 	}
+}
+
+// hasBadSetting is what the log of a program that crashes would show.
+func hasBadSetting(m *fake.Machine) bool {
+	return slices.ContainsFunc(slices.Concat(m.Files(config.UnitDir), m.Files(config.Manifests)), func(file string) bool {
+		return strings.Contains(m.Text(file), fake.FatalValue)
+	})
 }
 
 // holders lists the etcd nodes whose disks hold a voter's data that etcd could start on.

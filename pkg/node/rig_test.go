@@ -85,6 +85,7 @@ func installed(t *testing.T, shape *topology) *rig {
 		r.write()
 		r.takeBackup(r.machines(cluster.Etcd)[0])
 		r.write()
+		r.world.CatchUp()
 		return r
 	}))
 	original := once.(func() *rig)()

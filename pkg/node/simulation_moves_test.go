@@ -38,9 +38,15 @@ var settings = []weighted[setting]{
 }
 
 func (s *simulation) changeSettings() {
-	s.set(choose(s.random, settings))
+	next := choose(s.random, settings)
+	// A program that dies slowly passes a first install, and then flaps. Only installed nodes are given one.
+	slow := next.value == fake.SlowlyFatalValue
+	if slow && len(s.faults()) > 0 {
+		next.value = fake.FatalValue
+	}
+	s.set(next)
 	s.change(s.ups(s.mostlyAll(s.machines())...), 30)
-	if s.site.setting.isBad() && s.chance(80) {
+	if slow || next.isBad() && s.chance(80) {
 		s.correctSettings()
 	}
 }
@@ -84,6 +90,7 @@ func (s *simulation) grow(n cluster.Node) {
 		nodes = append(nodes, s.newNode(members[0]))
 	}
 	s.disturb(s.ups(s.addNodes(nodes...)...), 110)
+	s.settle()
 }
 
 // removable returns a node that is not the last of its kind and a control plane that could remove it, if there is one.

@@ -102,7 +102,11 @@ func (c apiClient) Troubles(ctx context.Context, node string) string {
 	var lines []string
 	_ = c.request(ctx, cmp.Or(node, admin), func(e *etcdServer) error { // With no answer there is nothing to tell.
 		for _, p := range c.world.allPods(&e.state.api) {
-			if !kube.PodReady(p) && (node == "" || node == p.Spec.NodeName) {
+			switch {
+			case kube.PodReady(p) || node != "" && node != p.Spec.NodeName:
+			case len(p.Status.ContainerStatuses) > 0:
+				lines = append(lines, fmt.Sprintf("pod %s on %s is crash-looping", p.Name, p.Spec.NodeName))
+			default:
 				lines = append(lines, fmt.Sprintf("pod %s on %s is not ready", p.Name, p.Spec.NodeName))
 			}
 		}

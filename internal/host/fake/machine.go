@@ -129,12 +129,6 @@ func (m *Machine) Reimage() {
 	})
 }
 
-// IsOn reports whether the machine has power.
-func (m *Machine) IsOn() (on bool) {
-	m.world.look(func() { on = m.on })
-	return on
-}
-
 // Edit lets a function change the disk, as an administrator or an accident would.
 func (m *Machine) Edit(change func(*memfs.Tree)) { m.world.edit(func() { change(m.disk) }) }
 

@@ -103,6 +103,9 @@ func (w *World) look(do func()) {
 	do()
 }
 
+// CatchUp plays out what has happened since the last call.
+func (w *World) CatchUp() { w.look(func() {}) }
+
 // edit is look for a function that changes something.
 func (w *World) edit(do func()) {
 	w.look(func() {
