@@ -3,6 +3,7 @@ package fake
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
@@ -39,19 +40,25 @@ func (e *etcdServer) steadyVoters() (n int) {
 	return n
 }
 
+// addLearner derives the ID from the URL and the second, as etcd does.
 func (e *etcdServer) addLearner(address string) error {
-	if e.steadyVoters() < len(e.state.voters()) {
+	w := e.machine.world
+	url := etcd.PeerURL(address)
+	learner := etcd.Member{ID: w.id(url, strconv.FormatInt(w.now.Unix(), 10)), PeerURLs: []string{url}, Learner: true}
+	_, idExists := e.state.member(learner.ID)
+	_, urlExists := e.view().At(address)
+	switch {
+	case e.steadyVoters() < len(e.state.voters()):
 		return errUnhealthy
-	}
-	if _, exists := e.view().At(address); exists {
+	case idExists:
+		return errors.New("etcdserver: member ID already exist")
+	case slices.Contains(e.state.removed, learner.ID):
+		return errNoMember
+	case urlExists:
 		return errors.New("etcdserver: Peer URLs already exists")
-	}
-	if len(e.state.voters()) < len(e.state.members) {
+	case len(e.state.voters()) < len(e.state.members):
 		return errors.New("etcdserver: too many learner members in cluster")
 	}
-	url := etcd.PeerURL(address)
-	w := e.machine.world
-	learner := etcd.Member{ID: w.id(url, w.now.String()), PeerURLs: []string{url}, Learner: true}
 	e.commit(func(s *etcdState) { s.members = append(slices.Clip(s.members), learner) })
 	return nil
 }
