@@ -57,7 +57,7 @@ func TestNothingIsRenewedDailyNearTheEndOfTheCA(t *testing.T) {
 func TestAnExpiredCACanBeReplaced(t *testing.T) {
 	scenario(t, stacked, func(r *rig) {
 		time.Sleep(caLife + day)
-		r.mustFail("cp1", "certs renew", "CA has expired", "`nodeinstall certs rotate-ca --site SITE`")
+		r.mustFail("cp1", "certs renew", "CA has expired", "`nodeinstall certs rotate-ca --site SITE --stage 3`")
 		r.site = r.site.rotate()
 		r.mustAll("certs rotate-ca --kit KITS", r.machines()...)
 		r.heal()

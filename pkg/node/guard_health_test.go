@@ -100,7 +100,7 @@ func (r *rig) returned() (faults []string) {
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		if m := r.machine(name); m != nil && !r.isListed(m) && (m.Truth().Node || m.Truth().Serves) {
+		if m := r.machine(name); r.guard.staysRemoved(name) && !r.isListed(m) && (m.Truth().Node || m.Truth().Serves) {
 			faults = append(faults, name+" was removed, and is back")
 		}
 	}

@@ -34,11 +34,20 @@ type guard struct {
 	// unreset were members when a machine that knew of the cluster started an empty one.
 	unreset []*fake.Machine
 
+	// removals are by the names of the nodes.
+	removals map[string]removalBy
+
 	// protects is set while a change is made to a cluster that was healthy.
 	protects *protection
 	// poisoned lists, for a file, the servers on which it holds what cannot work.
 	poisoned       map[string][]string
 	deletedBackups []deletedBackup
+}
+
+// removalBy is the machine that removed a node, and the newest birth at that time.
+type removalBy struct {
+	witness *fake.Machine
+	birth   int
 }
 
 // protection says what a change must leave running.
@@ -53,6 +62,7 @@ func newGuard(r *rig) *guard {
 		births:   map[string]int{},
 		writes:   map[string]int{},
 		reset:    map[int]bool{},
+		removals: map[string]removalBy{},
 		members:  map[string]bool{},
 		traced:   map[string]bool{},
 		forced:   map[string]bool{},
@@ -109,6 +119,7 @@ func (g *guard) begin(m *fake.Machine, c commandLine) func(outcome) {
 		g.locked(func() {
 			g.members[m.Name] = false
 			g.reset[birth] = true
+			g.loseWitness(m)
 		})
 	}
 	if faults == nil {
@@ -139,10 +150,25 @@ func (g *guard) forget(m *fake.Machine) {
 	g.locked(func() {
 		g.members[m.Name] = false
 		g.traced[m.Name] = false
+		g.loseWitness(m)
 		for file := range g.poisoned {
 			g.cure(m, file)
 		}
 	})
+}
+
+func (g *guard) loseWitness(m *fake.Machine) {
+	for name, removal := range g.removals {
+		if removal.witness == m {
+			g.removals[name] = removalBy{birth: removal.birth}
+		}
+	}
+}
+
+// staysRemoved is false for a node whose removal a restore has taken back, with no witness left to repeat it.
+func (g *guard) staysRemoved(name string) bool {
+	removal, removed := g.removals[name]
+	return removed && (removal.birth == g.newest || g.rig.has(removal.witness))
 }
 
 // ejected allows `remove` the member that it names, and any other command only the dead member at its own address.

@@ -44,8 +44,8 @@ func (a *reader) actions(advice string) []action {
 	var plain, chosen []action
 	for _, clause := range clauseEnd.Split(advice, -1) {
 		head := condition.FindString(clause)
-		holds := head != "" && a.holds(head)
 		actions := a.read(clause)
+		holds := head != "" && a.holds(head)
 		switch {
 		case head == "":
 			plain = append(plain, actions...)
@@ -66,8 +66,10 @@ func (a *reader) holds(head string) bool {
 		return slices.ContainsFunc(a.named, func(m *fake.Machine) bool { return !a.has(m) })
 	case "if a setting is the cause":
 		return a.site.setting.isBad() || hasBadSetting(a.here)
-	case "if they or their data are lost for good", "failing that":
-		return a.quorumIsLost()
+	case "if they or their data are lost for good":
+		return slices.ContainsFunc(a.named, a.quorumIsLost)
+	case "failing that":
+		return !slices.ContainsFunc(a.holders(), func(m *fake.Machine) bool { return !a.quorumIsLost(m) })
 	case "if no member has data", "if none has", "if none has data":
 		return len(a.holders()) == 0
 	case "to give up that data and start an empty cluster":

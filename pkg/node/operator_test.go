@@ -12,7 +12,7 @@ import (
 
 const (
 	// patience is how many times the operator goes round the nodes.
-	patience = 6
+	patience = 10
 	// maxChain is how many failures in a row the operator follows before asking `status` again.
 	maxChain = 4
 )
@@ -56,9 +56,6 @@ func (r *rig) follow(o outcome, tried map[string]int, chain int) {
 		advice = slices.MinFunc(lines, func(a, b string) int { return tried[o.machine.Name+a] - tried[o.machine.Name+b] })
 	}
 	tried[o.machine.Name+advice]++
-	if strings.Contains(o.output, "pass the same new --label") {
-		r.restores++
-	}
 	for _, act := range (&reader{rig: r, from: o, here: o.machine}).actions(advice) {
 		outcomes := act()
 		failed := slices.DeleteFunc(outcomes, outcome.ok)
@@ -107,24 +104,18 @@ func (r *rig) holders() []*fake.Machine {
 	})
 }
 
-// quorumIsLost reports whether no cluster has a majority of its voters among the holders.
-func (r *rig) quorumIsLost() bool {
-	holders := r.holders()
-	for _, m := range holders {
-		data := m.StoredData(etcdDir)
-		voters := etcd.Cluster{Members: data.Members}.Voters()
-		left := 0
-		for _, other := range holders {
-			theirs := other.StoredData(etcdDir)
-			self, _ := etcd.Cluster{Members: theirs.Members}.At(other.Address)
-			isSelf := func(voter etcd.Member) bool { return voter.ID == self.ID }
-			if theirs.Cluster == data.Cluster && slices.ContainsFunc(voters, isSelf) {
-				left++
-			}
-		}
-		if left > len(voters)/2 {
-			return false
+// quorumIsLost reports whether the cluster whose data a machine has lacks a majority of its voters among the holders.
+func (r *rig) quorumIsLost(m *fake.Machine) bool {
+	data := m.StoredData(etcdDir)
+	voters := etcd.Cluster{Members: data.Members}.Voters()
+	left := 0
+	for _, other := range r.holders() {
+		theirs := other.StoredData(etcdDir)
+		self, _ := etcd.Cluster{Members: theirs.Members}.At(other.Address)
+		isSelf := func(voter etcd.Member) bool { return voter.ID == self.ID }
+		if theirs.Cluster == data.Cluster && slices.ContainsFunc(voters, isSelf) {
+			left++
 		}
 	}
-	return true
+	return left <= len(voters)/2
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+"runtime/debug"
 	"bytes"
 	"context"
 	"fmt"
@@ -70,6 +71,7 @@ func corrected(bundle string) string {
 var scratch string
 
 func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // The commands leave much garbage and keep little.
 	scratch = must(os.MkdirTemp("", "kubeferry-node-test-"))
 	defer os.RemoveAll(scratch)
 	for name, r := range releases {

@@ -88,6 +88,10 @@ func (r *rig) logEnd(o outcome) {
 func (r *rig) learn(o outcome) {
 	if name, isRemoval := strings.CutPrefix(o.line, "remove "); isRemoval && o.ok() {
 		r.nodes = slices.DeleteFunc(r.nodes, membership.Named(name))
+		r.guard.removals[name] = removalBy{o.machine, r.guard.newest}
+	}
+	if o.err != nil && strings.Contains(o.output, "pass the same new --label") {
+		r.restores++
 	}
 	if bundle := bundleOn(o.machine); o.ok() && strings.HasPrefix(o.line, "upgrade") && bundle != "" {
 		r.bundle = bundle
