@@ -104,6 +104,18 @@ func (g *guard) checkDeletions() {
 	}
 }
 
+// salvageable lists the writes that no advice may give up: those in every copy
+// of the data that is left, unless the operator has set out to restore a backup.
+func (g *guard) salvageable() []string {
+	holders := g.rig.holders()
+	if len(holders) == 0 || g.rig.restores > 0 {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.writes)), func(key string) bool {
+		return slices.ContainsFunc(holders, func(m *fake.Machine) bool { return m.StoredData(etcdDir).Keys[key] == "" })
+	})
+}
+
 // checkEnd judges a cluster whose every node says that it is well.
 func (g *guard) checkEnd() {
 	r := g.rig

@@ -29,6 +29,7 @@ func (r *rig) heal() {
 		}
 	}
 	r.settle()
+	salvage := r.guard.salvageable()
 	tried := map[string]int{}
 	well := 0
 	for turn := 0; well < len(r.machines()); turn++ {
@@ -45,6 +46,9 @@ func (r *rig) heal() {
 		}
 	}
 	r.guard.checkEnd()
+	for _, key := range salvage {
+		r.want(r.guard.writes[key] != 0, "the advice gave up the write %s, which every usable copy still had", key)
+	}
 }
 
 // follow acts on a command's complaint, and on that of the first command which then fails.

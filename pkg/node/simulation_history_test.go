@@ -41,6 +41,11 @@ func pick[T any](s *simulation, choices ...T) T { return choices[s.random.IntN(l
 
 func (s *simulation) chance(percent int) bool { return s.random.IntN(100) < percent }
 
+// within returns a time up to a limit.
+func (s *simulation) within(limit time.Duration) time.Duration {
+	return time.Duration(s.random.Int64N(int64(limit)))
+}
+
 // some returns one or more of the machines, in any order.
 func (s *simulation) some(machines []*fake.Machine) []*fake.Machine {
 	s.random.Shuffle(len(machines), func(i, j int) { machines[i], machines[j] = machines[j], machines[i] })
@@ -83,6 +88,7 @@ var moves = []weighted[func(*simulation)]{
 	{6, (*simulation).restore},
 	{4, (*simulation).recoverQuorum},
 	{7, (*simulation).resetSome},
+	{3, (*simulation).reinstallAllButOne},
 	{3, (*simulation).repairSome},
 	{3, (*simulation).askHealth},
 
@@ -105,7 +111,7 @@ func (s *simulation) play() {
 			return
 		}
 		choose(s.random, moves)(s)
-		time.Sleep(time.Duration(s.random.IntN(8000)) * time.Millisecond)
+		time.Sleep(s.within(8 * time.Second))
 		s.write()
 	}
 }
@@ -124,15 +130,17 @@ type batch struct {
 	cutOff            *fake.Machine
 	splitAt, splitFor time.Duration
 	cutsPower         bool
+	// writeAt is when a user writes, in the midst of it.
+	writeAt time.Duration
 }
 
 func (s *simulation) disturbed(list []order, changes int) *batch {
-	b := &batch{simulation: s, list: list}
+	b := &batch{simulation: s, list: list, writeAt: s.within(10 * time.Second)}
 	if len(list) == 0 {
 		return b
 	}
 	for i := range list {
-		list[i].delay = time.Duration(s.random.IntN(3000)) * time.Millisecond
+		list[i].delay = s.within(3 * time.Second)
 	}
 	switch victim := &list[s.random.IntN(len(list))]; {
 	case s.chance(45):
@@ -140,19 +148,23 @@ func (s *simulation) disturbed(list []order, changes int) *batch {
 		victim.crash = fake.Crash{AtChange: 1 + s.random.IntN(changes), PowerCut: b.cutsPower}
 	case s.chance(15):
 		b.cutOff = pick(s, s.machines()...)
-		b.splitAt = time.Duration(s.random.IntN(15000)) * time.Millisecond
-		b.splitFor = time.Duration(1+s.random.IntN(60)) * time.Second
+		b.splitAt = s.within(15 * time.Second)
+		b.splitFor = s.within(time.Minute)
 	}
 	if s.chance(15) {
-		b.list = append(b.list, s.agentRounds(time.Duration(s.random.IntN(10000))*time.Millisecond)...)
+		b.list = append(b.list, s.agentRounds(s.within(10*time.Second))...)
 	}
 	return b
 }
 
 func (b *batch) run() []outcome {
-	var network sync.WaitGroup
+	var meanwhile sync.WaitGroup
+	meanwhile.Go(func() {
+		time.Sleep(b.writeAt)
+		b.write()
+	})
 	if b.cutOff != nil {
-		network.Go(func() {
+		meanwhile.Go(func() {
 			time.Sleep(b.splitAt)
 			b.logf("%s is cut off for %s", b.cutOff.Name, b.splitFor)
 			b.world.Partition(b.cutOff)
@@ -161,7 +173,7 @@ func (b *batch) run() []outcome {
 		})
 	}
 	outcomes := b.start(b.list...)
-	network.Wait()
+	meanwhile.Wait()
 	for i, o := range outcomes {
 		if o.killed && o.crash.PowerCut && b.chance(70) {
 			b.logf("%s boots", o.machine.Name)

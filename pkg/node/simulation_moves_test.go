@@ -196,6 +196,22 @@ func (s *simulation) resetSome() {
 	}
 }
 
+// reinstallAllButOne resets and installs the members while one, with the cluster's data, is silent.
+func (s *simulation) reinstallAllButOne() {
+	members := s.machines(cluster.Etcd)
+	silent := pick(s, members...)
+	s.powerOff(silent)
+	others := slices.DeleteFunc(members, func(m *fake.Machine) bool { return m == silent })
+	s.runAll("reset", others...)
+	list := s.ups(others...)
+	if s.chance(30) {
+		for i := range list {
+			list[i].line += " --new-cluster"
+		}
+	}
+	s.disturb(list, 130)
+}
+
 func (s *simulation) repairSome() { s.disturb(orders("repair", s.some(s.machines())...), 15) }
 
 // askHealth gives the guard the chance to catch a false "all is well" in the midst of trouble.
