@@ -66,7 +66,7 @@ func TestOnlyTheOldestBackupsOfThisClusterArePruned(t *testing.T) {
 			r.write()
 			taken = append(taken, r.must("cp1", "etcd backup").result.(*BackupResult).Path)
 		}
-		want := append(earlier, taken[2:]...)
+		want := slices.Concat(earlier, taken[2:])
 		r.want(slices.Equal(m.Files(backupDir), want), "the backups are %v, want %v", m.Files(backupDir), want)
 	})
 }

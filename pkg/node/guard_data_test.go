@@ -18,6 +18,12 @@ func (g *guard) acknowledged(key string, birth int) {
 	})
 }
 
+// endanger notes that a machine is about to lose its copy of the data.
+func (g *guard) endanger(m *fake.Machine) {
+	birth := m.StoredData(etcdDir).Birth
+	g.locked(func() { g.broken[birth] = true })
+}
+
 // born allows a new cluster only where the operator has asked for one, and gives up the writes that it lacks.
 func (g *guard) born(e fake.Born) {
 	r := g.rig
@@ -28,7 +34,7 @@ func (g *guard) born(e fake.Born) {
 	g.births[e.Data.Cluster] = e.Data.Birth
 	if e.By == nil {
 		r.logf("etcd starts empty on %s", name)
-		g.judgeEmptyStart(name)
+		g.judgeEmptyStart(name, e.Data.Birth)
 	} else if command := parseCommandLine(e.By.Args).name; command != "etcd restore" && command != "etcd recover" {
 		r.failf("%s rebuilt etcd's data on %s", command, name)
 	}
@@ -37,15 +43,18 @@ func (g *guard) born(e fake.Born) {
 }
 
 // judgeEmptyStart does not count on a machine with a new disk to know of the old cluster.
-func (g *guard) judgeEmptyStart(name string) {
+func (g *guard) judgeEmptyStart(name string, birth int) {
 	if g.members[name] {
 		g.rig.failf("%s was a member, and started an empty etcd", name)
 		return
 	}
 	for _, other := range slices.Sorted(maps.Keys(g.members)) {
-		if g.members[other] && g.traced[name] && !g.forced[name] && g.rig.isListed(g.rig.machine(other)) {
-			g.rig.logf("%s had not been reset", other)
-			g.unreset = append(g.unreset, g.rig.machine(other))
+		switch m := g.rig.machine(other); {
+		case !g.members[other] || g.forced[name] || !g.rig.isListed(m):
+		case g.traced[name]:
+			g.unreset = append(g.unreset, m)
+		default:
+			g.unasked = birth
 		}
 	}
 }
@@ -130,8 +139,8 @@ func (g *guard) checkEnd() {
 	for _, m := range r.machines(cluster.Etcd) {
 		data := m.Truth().Etcd
 		for _, key := range slices.Sorted(maps.Keys(g.writes)) {
-			// The operator may go back from a rebuilt cluster to the one before, by resetting its members.
-			abandoned := g.writes[key] > data.Birth && g.reset[g.writes[key]]
+			// A rebuilt cluster may be lost before the members of the one before have joined it.
+			abandoned := g.writes[key] > data.Birth && g.broken[g.writes[key]]
 			if data.Keys[key] == "" && !abandoned {
 				r.failf("%s lacks the acknowledged write %s", m.Name, key)
 				return

@@ -25,8 +25,10 @@ type guard struct {
 	writes map[string]int
 	// newest is the last birth that an operator has asked for.
 	newest int
-	// reset are the births of which a member has been reset.
-	reset map[int]bool
+	// unasked is the last birth of an empty cluster on a new disk, while a member had not been reset.
+	unasked int
+	// broken are the births of which a member has been reset, or has lost its data by an accident.
+	broken map[int]bool
 	// members have held etcd's data since their last reset, and traced since their disks were new.
 	members, traced map[string]bool
 	// forced are the machines that were given --new-cluster.
@@ -61,7 +63,7 @@ func newGuard(r *rig) *guard {
 		rig:      r,
 		births:   map[string]int{},
 		writes:   map[string]int{},
-		reset:    map[int]bool{},
+		broken:   map[int]bool{},
 		removals: map[string]removalBy{},
 		members:  map[string]bool{},
 		traced:   map[string]bool{},
@@ -115,10 +117,9 @@ func (g *guard) begin(m *fake.Machine, c commandLine) func(outcome) {
 	case "up":
 		g.locked(func() { g.forced[m.Name] = c.opts.NewCluster })
 	case "reset":
-		birth := m.StoredData(etcdDir).Birth
+		g.endanger(m)
 		g.locked(func() {
 			g.members[m.Name] = false
-			g.reset[birth] = true
 			g.loseWitness(m)
 		})
 	}
@@ -217,7 +218,7 @@ func (g *guard) cure(m *fake.Machine, file string) {
 // cluster down. With disturbed, something else may, and only the bad files are counted.
 func (g *guard) protect(disturbed bool, change func()) {
 	r := g.rig
-	if len(r.faults()) > 0 || len(r.gone) > 0 && slices.ContainsFunc(r.gone, r.isListed) {
+	if len(r.faults()) > 0 || len(r.spared) > 0 || slices.ContainsFunc(r.gone, r.isListed) {
 		change()
 		return
 	}

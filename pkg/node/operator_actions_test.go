@@ -36,6 +36,9 @@ func (a *reader) runAdvised(line string, machines []*fake.Machine) []outcome {
 	if m := clustersBundle.FindStringSubmatch(a.from.complaint()); m != nil {
 		a.bundle = m[1]
 	}
+	if strings.Contains(a.from.complaint(), "with --kit to change settings") && a.site.quota > 0 {
+		a.correctsKits = true // The kits are what the operator came to apply.
+	}
 	if strings.HasPrefix(line, "upgrade") { // The nodes take turns, so each needs it.
 		machines = a.machines()
 	}
@@ -94,6 +97,13 @@ func (a *reader) phrase(phrase, where string) action {
 		switch phrase {
 		case "correct cluster.yaml":
 			a.correctSettings()
+		case "and its fellow members":
+			unasked := func(m *fake.Machine) bool { return m.StoredData(etcdDir).Birth == a.guard.unasked }
+			return a.runAll("reset", slices.DeleteFunc(a.machines(), func(m *fake.Machine) bool { return !unasked(m) })...)
+		case "correct the bundle":
+			a.bundle = corrected(a.bundle)
+		case "run the command with the new kits":
+			return a.runAdvised(withKits(again), machines)
 		case "fix that":
 			return a.fixSystemPods()
 		case "give a new host its address":
@@ -109,6 +119,13 @@ func (a *reader) phrase(phrase, where string) action {
 		}
 		return nil
 	}
+}
+
+func withKits(line string) string {
+	if strings.Contains(line, "--kit") {
+		return line
+	}
+	return line + " --kit KITS"
 }
 
 // fixSystemPods acts on the one cause that a wait shows and the operator can mend: a pod that crashes on a flag.

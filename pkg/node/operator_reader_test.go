@@ -33,10 +33,19 @@ var (
 	clauseEnd       = regexp.MustCompile(`; |\n`)
 	condition       = regexp.MustCompile(`^(?:(?:if|to|with) [^,]*,|otherwise|failing that,)`)
 	// instruction matches all that the operator can do: a command with its place, or a phrase.
-	instruction = regexp.MustCompile("(or )?`((?:nodeinstall|systemctl) [^`]*)`( with a new --label)?(?: (" + place + "))?|" +
-		"run the same command(?: again)?(?: (" + place + "))?|" +
-		"correct cluster.yaml|fix that|give a new host its address|run the command with the new kits|fix the cause|set a higher quota-backend-bytes|" +
-		"give it a bundle with --bundle|reset the nodes,? and restore")
+	instruction = regexp.MustCompile(strings.Join([]string{
+		"(or )?`((?:nodeinstall|systemctl) [^`]*)`( with a new --label)?(?: (" + place + "))?",
+		"run the same command(?: again)?(?: (" + place + "))?",
+		"run the command with the new kits",
+		"correct cluster.yaml",
+		"fix that",
+		"fix the cause",
+		"give a new host its address",
+		"give it a bundle with --bundle",
+		"and its fellow members",
+		"reset the nodes,? and restore",
+		"set a higher quota-backend-bytes",
+	}, "|"))
 )
 
 // actions takes the last alternative whose condition holds, or else all that has no condition.
@@ -66,6 +75,8 @@ func (a *reader) holds(head string) bool {
 		return slices.ContainsFunc(a.named, func(m *fake.Machine) bool { return !a.has(m) })
 	case "if a setting is the cause":
 		return a.site.setting.isBad() || hasBadSetting(a.here)
+	case "if the bundle is the cause":
+		return bundleOn(a.here) != corrected(bundleOn(a.here)) && !hasBadSetting(a.here)
 	case "if they or their data are lost for good":
 		return slices.ContainsFunc(a.named, a.quorumIsLost)
 	case "failing that":
@@ -76,16 +87,23 @@ func (a *reader) holds(head string) bool {
 		return len(a.holders()) == 0 && a.backup == ""
 	case "with no backup":
 		return a.backup == "" && len(a.holders()) == 0
-	case "to join the new cluster":
-		return a.backup == ""
-	case "to get the data back":
-		return a.backup != ""
 	case "to give up":
 		return a.givesUp
-	case "to go on", "otherwise", "if that lasts":
+	case "to go on", "to join the new cluster", "otherwise", "if that lasts":
 		return true
 	}
+	if strings.HasPrefix(head, "to keep that of") {
+		return a.wantsOwnData()
+	}
 	return strings.HasPrefix(head, "to keep the data of")
+}
+
+// wantsOwnData is true if the other of two clusters is one that new hosts have started empty, unasked.
+func (a *reader) wantsOwnData() bool {
+	own := a.here.StoredData(etcdDir)
+	return a.guard.unasked > own.Birth && slices.ContainsFunc(a.named, func(m *fake.Machine) bool {
+		return m.StoredData(etcdDir).Birth == a.guard.unasked
+	})
 }
 
 func (a *reader) read(clause string) (actions []action) {
@@ -102,10 +120,13 @@ func (a *reader) read(clause string) (actions []action) {
 		if where == "" && strings.Contains(clause, phrase+" and `") { // The two share the place that follows.
 			where = matches[i+1][4]
 		}
+		if strings.Contains(clause, phrase+" with a corrected one") {
+			actions = append(actions, a.phrase("correct the bundle", ""))
+		}
 		switch act := a.command(command, a.places(where), relabel); {
 		case !isAlternative:
 			actions = append(actions, act)
-		case a.givesUp && strings.HasSuffix(command, "--abort"):
+		case a.givesUp && strings.HasSuffix(command, "--abort") && a.site.quota == 0: // A full etcd takes no abort.
 			actions = []action{act}
 		}
 	}

@@ -38,6 +38,7 @@ func (r *rig) heal() {
 			r.want(r.t.Failed(), "the advice leads nowhere: %s", strings.Join(r.faults(), ", and "))
 			return
 		}
+		r.spared = slices.DeleteFunc(r.spared, func(name string) bool { return r.world.Uncordon(name) == nil })
 		status := r.run(machines[turn%len(machines)], "status")
 		if well++; !status.ok() {
 			well = 0
@@ -46,8 +47,9 @@ func (r *rig) heal() {
 		}
 	}
 	r.guard.checkEnd()
+	kept := r.machines(cluster.Etcd)[0].Truth().Etcd.Keys
 	for _, key := range salvage {
-		r.want(r.guard.writes[key] != 0, "the advice gave up the write %s, which every usable copy still had", key)
+		r.want(kept[key] != "", "the advice gave up the write %s, which every usable copy still had", key)
 	}
 }
 

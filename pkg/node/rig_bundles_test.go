@@ -1,13 +1,13 @@
 package node
 
 import (
-"runtime/debug"
 	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -156,7 +156,8 @@ func (b blobs) file(roles []cluster.Role, programs ...fake.Program) archive.File
 	f.SHA256 = digest.FromBytes(first.Bytes()).Encoded()
 	for _, p := range programs {
 		content := b.add(p.Bytes())
-		f.Entries = append(f.Entries, archive.Entry{Path: config.Bin + p.Name, Mode: 0o755, Content: content, Stored: content})
+		entry := archive.Entry{Path: config.Bin + p.Name, Mode: 0o755, Content: content, Stored: content}
+		f.Entries = append(f.Entries, entry)
 	}
 	return f
 }

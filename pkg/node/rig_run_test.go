@@ -86,9 +86,16 @@ func (r *rig) logEnd(o outcome) {
 
 // learn updates what the operator knows.
 func (r *rig) learn(o outcome) {
-	if name, isRemoval := strings.CutPrefix(o.line, "remove "); isRemoval && o.ok() {
+	name, isRemoval := strings.CutPrefix(o.line, "remove ")
+	if isRemoval && !o.ok() {
+		r.spared = append(r.spared, name)
+	} else if isRemoval {
 		r.nodes = slices.DeleteFunc(r.nodes, membership.Named(name))
 		r.guard.removals[name] = removalBy{o.machine, r.guard.newest}
+	}
+	if taken, isBackup := o.result.(*BackupResult); isBackup && o.ok() {
+		r.backup = o.machine.Text(taken.Path)
+		r.backupBundle = bundleOn(o.machine)
 	}
 	if o.err != nil && strings.Contains(o.output, "pass the same new --label") {
 		r.restores++

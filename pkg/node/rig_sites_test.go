@@ -77,7 +77,8 @@ func (f clusterFile) text() []byte {
 	} else if s.section != "" {
 		args[s.section] = cluster.Args{s.flag: s.value}
 	}
-	text := fmt.Appendf(nil, "apiVersion: kubeferry/v1\nkind: Cluster\nname: test\nnodes: %s\n", must(json.Marshal(f.nodes)))
+	text := []byte("apiVersion: kubeferry/v1\nkind: Cluster\nname: test\n")
+	text = fmt.Appendf(text, "nodes: %s\n", must(json.Marshal(f.nodes)))
 	for _, section := range slices.Sorted(maps.Keys(args)) {
 		backups := ""
 		if section == "etcd" {

@@ -43,6 +43,8 @@ type rig struct {
 	givesUp bool
 	// correctsKits has the operator give an upgrade the current kits.
 	correctsKits bool
+	// spared are the nodes whose removal failed, which the operator lets take pods again.
+	spared []string
 	// rotating is true until every node has taken the site's stage of CA rotation.
 	rotating bool
 
@@ -207,17 +209,8 @@ func (r *rig) write() bool {
 	return err == nil
 }
 
-// takeBackup has a member write one, and keeps a copy elsewhere.
-func (r *rig) takeBackup(m *fake.Machine) {
-	r.keepBackup(r.run(m, "etcd backup"))
-}
-
-func (r *rig) keepBackup(o outcome) {
-	if o.ok() {
-		r.backup = o.machine.Text(o.result.(*BackupResult).Path)
-		r.backupBundle = bundleOn(o.machine)
-	}
-}
+// takeBackup has a member write one, of which the operator keeps a copy elsewhere.
+func (r *rig) takeBackup(m *fake.Machine) { r.run(m, "etcd backup") }
 
 // editSite changes cluster.yaml, and runs `site create`.
 func (r *rig) editSite(edit func(*clusterFile)) {
@@ -246,12 +239,14 @@ func (r *rig) addNodes(nodes ...cluster.Node) (machines []*fake.Machine) {
 // destroy turns a machine off for good.
 func (r *rig) destroy(m *fake.Machine) {
 	r.logf("%s is destroyed", m.Name)
+	r.guard.endanger(m)
 	m.PowerOff()
 	r.gone = append(r.gone, m)
 }
 
 func (r *rig) reimage(m *fake.Machine) {
 	r.logf("%s loses its disk, and gets a fresh operating system", m.Name)
+	r.guard.endanger(m)
 	m.Reimage()
 	r.guard.forget(m)
 }
@@ -259,6 +254,7 @@ func (r *rig) reimage(m *fake.Machine) {
 // damage changes a machine's disk while it is off.
 func (r *rig) damage(m *fake.Machine, what string, change func(*memfs.Tree)) {
 	r.logf("%s reboots with %s", m.Name, what)
+	r.guard.endanger(m)
 	m.PowerOff()
 	m.Edit(change)
 	m.Boot()

@@ -62,10 +62,10 @@ func (s *simulation) upgrade() {
 		s.takeBackup(s.machines(cluster.Etcd)[0])
 		return
 	}
-	switch {
-	case s.chance(25):
+	switch s.random.IntN(4) { // Otherwise it is left to the advice.
+	case 0:
 		s.disturb(orders("upgrade --abort", s.mostlyAll(s.machines())...), 30)
-	case s.chance(25):
+	case 1:
 		s.fixUpgrade()
 		s.change(orders("upgrade "+s.target+" --kit KITS", s.machines()...), 110)
 	}
@@ -155,7 +155,7 @@ func (s *simulation) renew() {
 func (s *simulation) backUp() {
 	m := pick(s, s.machines(cluster.Etcd)...)
 	for range 1 + s.random.IntN(3) {
-		s.keepBackup(s.disturbed(orders("etcd backup", m), 4).run()[0])
+		s.disturb(orders("etcd backup", m), 4)
 		s.write()
 	}
 }

@@ -2,6 +2,7 @@ package fake
 
 import (
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
+	"github.com/kubeferry/kubeferry/internal/node/kube"
 )
 
 // FillEtcd grows the database to its quota, with live data or else with old revisions.
@@ -34,6 +35,13 @@ func (m *Machine) FlawEtcd(detected bool) {
 			}
 		})
 	})
+}
+
+// Uncordon is `kubectl uncordon`.
+func (w *World) Uncordon(node string) error {
+	var patch kube.NodePatch
+	patch.Spec.Unschedulable = new(false)
+	return w.asUser(func(e *etcdServer) error { return e.patchNode(node, patch) })
 }
 
 // SetImage is `kubectl set image` on a workload, which is named as in "DaemonSet/kube-proxy".

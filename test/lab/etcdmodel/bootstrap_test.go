@@ -29,7 +29,7 @@ func TestOnlyAMemberWithDataStartsOnTheGuardsSettings(t *testing.T) {
 		bed.kill(a)
 		bed.resume(a)
 		bed.awaitServing(a)
-		bed.want(bed.cluster(a).ID == first.ID && bed.has(a, "key"), "it resumes its cluster")
+		bed.want(bed.cluster(a).ID == first.ID && bed.hasKey(a), "it resumes its cluster")
 		bed.wipe(a)
 		bed.resume(a)
 		bed.awaitExit(a)
@@ -56,7 +56,7 @@ func TestAWipedMajorityStartsEmptyUnderTheSameID(t *testing.T) {
 		bed.boot(b, fresh, "token", a, b, c)
 		bed.boot(c, fresh, "token", a, b, c)
 		bed.awaitServing(b, c)
-		bed.want(bed.cluster(b).ID == first.ID && !bed.has(b, "key"), "an empty cluster has the old ID")
+		bed.want(bed.cluster(b).ID == first.ID && !bed.hasKey(b), "an empty cluster has the old ID")
 	})
 }
 
@@ -108,7 +108,7 @@ func TestARestoredMemberIsANewClusterThatTheOldOnesStayOutOf(t *testing.T) {
 		bed.want(restored.ID != first.ID && len(restored.Members) == 1, "it is a new cluster of one")
 		status, err := bed.client(a).Status(bed.ctx, a)
 		bed.check(err)
-		bed.want(bed.has(a, "key") && status.Revision > 1000, "it has the data, at a later revision")
+		bed.want(bed.hasKey(a) && status.Revision > 1000, "it has the data, at a later revision")
 		bed.want(!bed.serves(b) && bed.view(b).ID == first.ID, "an old member runs on by itself")
 	})
 }

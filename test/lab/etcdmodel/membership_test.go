@@ -31,7 +31,7 @@ func TestALearnerJoinsAndIsPromoted(t *testing.T) {
 		bed.want(bed.view(b).ID == first.ID && !bed.serves(b), "a learner is in the cluster, and serves nothing")
 		bed.eventually("it is promoted", func() bool { return client.Promote(bed.ctx, learner.ID) == nil })
 		bed.awaitServing(b)
-		bed.want(bed.has(b, "key"), "it has the data")
+		bed.want(bed.hasKey(b), "it has the data")
 		bed.kill(b)
 		bed.want(!bed.serves(a), "a voter counts towards the quorum")
 	})

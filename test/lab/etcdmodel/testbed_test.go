@@ -195,9 +195,9 @@ func (bed *testbed) view(address string) (view *etcd.Cluster) {
 	return view
 }
 
-func (bed *testbed) has(address, key string) bool {
+func (bed *testbed) hasKey(address string) bool {
 	bed.t.Helper()
-	found, err := bed.client(address).List(bed.ctx, key)
+	found, err := bed.client(address).List(bed.ctx, "key")
 	bed.check(err)
 	return len(found) > 0
 }
