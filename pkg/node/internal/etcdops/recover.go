@@ -29,7 +29,7 @@ func RecoverStep(s *session.Session, n desired.Node) step.Step {
 		Name:  "rebuild etcd from this member's data",
 		Phase: "etcd",
 		Check: step.Unless(s.WithEtcd(func(ctx context.Context, c etcd.Client) error {
-			if s.State.Member.Origin != nil { // The plan finishes an interrupted recovery.
+			if m.swapIsPending() { // The plan finishes an interrupted recovery.
 				return nil
 			}
 			return c.Serves(ctx, n.Address)

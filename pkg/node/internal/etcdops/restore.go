@@ -125,13 +125,17 @@ func revisionJump(revision int64, now time.Time) int64 {
 	return max(least, now.UnixMilli()*perMillisecond-revision)
 }
 
+func (m *member) swapIsPending() bool {
+	return m.s.State.Member.Origin != nil && m.s.Host.Exists(m.workDir())
+}
+
 // swapStep finishes a restore or a recovery that was interrupted with its new data ready.
 func (m *member) swapStep() step.Step {
 	return step.Step{
 		Name:  "put etcd's rebuilt data in place",
 		Phase: "etcd",
 		Check: step.Unless(func(context.Context) error {
-			if m.s.State.Member.Origin != nil && m.s.Host.Exists(m.workDir()) {
+			if m.swapIsPending() {
 				return errors.New("a restore or a recovery was interrupted")
 			}
 			return nil

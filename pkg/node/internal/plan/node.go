@@ -97,7 +97,7 @@ func (p *plan) readmit(ctx context.Context, api kube.API, members membership.Mem
 func (p *plan) podNetworkSteps() []step.Step {
 	s := p.s
 	var steps []step.Step
-	if s.State.Installed {
+	if s.State.Installed || p.kubeletRan {
 		steps = append(steps, p.registerStep())
 	}
 	if !component.HasFlannel(p.node) {

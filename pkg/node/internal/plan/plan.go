@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/apps"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/certs"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
@@ -52,6 +53,8 @@ type plan struct {
 	credentials certs.Credentials
 	// noCredentials is why they could not be chosen. It fails a step, so that `status` can report it beside the rest.
 	noCredentials error
+	// kubeletRan is true if the kubelet was there before this pass, and so may have registered long ago.
+	kubeletRan bool
 }
 
 func newPlan(s *session.Session, opts Options) *plan {
@@ -79,6 +82,7 @@ func Reconcile(ctx context.Context, s *session.Session, opts Options) error {
 func Converge(ctx context.Context, s *session.Session, opts Options) error {
 	s.Ledger.Thorough = opts.Thorough
 	p := newPlan(s, opts)
+	p.kubeletRan = s.Host.IsActive(ctx, config.Kubelet)
 	if s.Lost.Ledger {
 		if err := s.Run.Run(ctx, ledgerStep(s)); err != nil {
 			return err

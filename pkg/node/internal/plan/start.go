@@ -33,6 +33,10 @@ const (
 func (p *plan) startServices() []step.Step {
 	s := p.s
 	etcd := etcdops.Steps(s, p.node, p.opts.Etcd)
+	if p.repairsEtcd() && s.State.Installed && s.State.Member.Origin == nil {
+		// An etcd with the alarm CORRUPT grants no turn, which the steps that follow may need.
+		etcd = slices.Insert(etcd, 1, etcdops.RepairStep(s, p.node))
+	}
 	if p.node.IsServer() {
 		etcd = append(p.checkFlags(p.components.At(component.Store)...), etcd...)
 		etcd = append(etcd, p.quorumSteps()...)
@@ -48,10 +52,14 @@ func (p *plan) startServices() []step.Step {
 	return slices.Concat(daemons, p.importSteps(), etcd)
 }
 
+func (p *plan) repairsEtcd() bool {
+	return p.opts.Etcd.Rejoin && p.opts.Thorough && p.node.Has(cluster.Etcd)
+}
+
 func (p *plan) quorumSteps() []step.Step {
 	s := p.s
 	steps := []step.Step{etcdops.QuorumStep(s, p.node, p.opts.Etcd)}
-	if p.opts.Etcd.Rejoin && p.opts.Thorough && p.node.Has(cluster.Etcd) {
+	if p.repairsEtcd() {
 		steps = append(steps, etcdops.RepairStep(s, p.node))
 	}
 	if s.TriesKit() && !s.Run.DryRun && p.node.Cluster.Etcd.ExtraArgs["quota-backend-bytes"] != "" {

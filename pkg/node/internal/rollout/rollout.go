@@ -119,7 +119,7 @@ func prove(ctx context.Context, s *session.Session, d Disruption) error {
 		return Unhealthy(err)
 	}
 	s.State.Unproven = slices.DeleteFunc(s.State.Unproven, func(name string) bool { return name == d.Name })
-	if err := s.Save(); err != nil || !s.TriesKit() {
+	if err := s.Save(); err != nil || !s.TriesKit() && !s.Lost.Kit {
 		return err
 	}
 	return EndTrial(ctx, s)

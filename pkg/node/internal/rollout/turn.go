@@ -76,7 +76,8 @@ func takeTurn(ctx context.Context, s *session.Session, c etcd.Client, d Disrupti
 }
 
 func mayGo(ctx context.Context, s *session.Session, c etcd.Client, d Disruption) error {
-	if !s.TriesKit() {
+	// A kit that replaces a lost one cannot be rolled back, but it may be as bad as any.
+	if !s.TriesKit() && !s.Lost.Kit {
 		return d.Spare(ctx, c)
 	}
 	trial := record.Trial{Generation: s.Kit.Site.Generation, Component: d.Name}
