@@ -56,8 +56,10 @@ lint: $(LINT) $(APIDIFF) ## go vet and golangci-lint on all code and tests, and 
 	GOGC=400 $(LINT) run --config .golangci-new.yml --new-from-rev $(API_RELEASE)
 	test/api/compare.sh $(APIDIFF) $(API_RELEASE)
 
-test: ## unit, command and property tests; needs neither root nor the lab
-	$(GO) test ./...
+# The race detector slows the simulation tenfold, so its full count of histories runs apart.
+test: ## unit, command and property tests, and the simulation; needs a C compiler, but neither root nor the lab
+	CGO_ENABLED=1 $(GO) test -race ./...
+	$(GO) test -run 'TestSimulation$$' ./pkg/node
 
 e2e: build ## the main claims, on real clusters in the lab (root)
 	$(E2E) -short ./test/...

@@ -52,8 +52,11 @@ func TestTheBundlerLeavesTheHostAlone(t *testing.T) {
 }
 
 func TestTheInstallerStaysLean(t *testing.T) {
+	unwanted := []string{
+		"helm.sh/", "k8s.io/kubernetes", "k8s.io/client-go/kubernetes", module + "pkg/bundler", module + "internal/host/fake",
+	}
 	for _, path := range list(t, "-deps", "./cmd/nodeinstall") {
-		for _, banned := range []string{"helm.sh/", "k8s.io/kubernetes", "k8s.io/client-go/kubernetes", module + "pkg/bundler"} {
+		for _, banned := range unwanted {
 			if strings.HasPrefix(path, banned) {
 				t.Errorf("nodeinstall links %s", path)
 			}

@@ -68,7 +68,8 @@ func TestUndoAfterAnyWritesLeavesTheHostAsItWas(t *testing.T) {
 func TestAFailedWriteKeepsTheFileAndRemembersTheRestart(t *testing.T) {
 	path, home := t.TempDir()+"/kubelet", t.TempDir()
 	check(t, os.WriteFile(path, []byte("old"), 0o755))
-	_, err := Empty(disk.Local(), home).Write(t.Context(), []File{{Path: path, Mode: 0o755, Digest: digest.FromString("new"), Restart: []string{"kubelet"},
+	_, err := Empty(disk.Local(), home).Write(t.Context(), []File{{
+		Path: path, Mode: 0o755, Digest: digest.FromString("new"), Restart: []string{"kubelet"},
 		Open: func(context.Context) (io.ReadCloser, error) {
 			return io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF)), nil
 		}}})
@@ -81,7 +82,10 @@ func TestAFailedWriteKeepsTheFileAndRemembersTheRestart(t *testing.T) {
 
 func TestDiffHidesSecrets(t *testing.T) {
 	dir := t.TempDir()
-	changes := Empty(disk.Local(), dir).Diff(t.Context(), []File{{Path: dir + "/key", Data: []byte("hidden"), Secret: true}, {Path: dir + "/unit", Data: []byte("shown")}})
+	changes := Empty(disk.Local(), dir).Diff(t.Context(), []File{
+		{Path: dir + "/key", Data: []byte("hidden"), Secret: true},
+		{Path: dir + "/unit", Data: []byte("shown")},
+	})
 	if text := fmt.Sprint(changes); strings.Contains(text, "hidden") || !strings.Contains(text, "+shown") {
 		t.Error(text)
 	}
