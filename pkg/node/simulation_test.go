@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,10 @@ import (
 //
 // SIM_SEED=1-50000 runs a range.
 func TestSimulation(t *testing.T) {
+	// The histories make much garbage and keep little, so rarer collections save an eighth of the time.
+	percent := debug.SetGCPercent(1500)
+	t.Cleanup(func() { debug.SetGCPercent(percent) })
+
 	first, last := 1, simulatedHistories
 	if testing.Short() {
 		last = min(last, 100)
