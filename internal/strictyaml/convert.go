@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/kubeferry/kubeferry/internal/memo"
 )
 
 // convert turns a node into the JSON value that fits t. A node of the wrong
@@ -130,19 +132,28 @@ func fieldType(t reflect.Type, key string) (reflect.Type, []string) {
 	case reflect.Map:
 		return t.Elem(), nil
 	}
-	var known []string
-	for _, f := range reflect.VisibleFields(t) {
-		name := jsonName(f)
-		if name == "" || name == "-" {
-			continue
-		}
-		if name == key {
-			return f.Type, nil
-		}
-		known = append(known, name)
+	fields, _ := fieldsOf(t)
+	if i := slices.Index(fields.names, key); i >= 0 {
+		return fields.types[i], nil
 	}
-	return nil, known
+	return nil, slices.Clone(fields.names)
 }
+
+// structFields are those that a file may set.
+type structFields struct {
+	names []string
+	types []reflect.Type
+}
+
+var fieldsOf = memo.Func(func(t reflect.Type) (fields structFields, _ error) {
+	for _, f := range reflect.VisibleFields(t) {
+		if name := jsonName(f); name != "" && name != "-" {
+			fields.names = append(fields.names, name)
+			fields.types = append(fields.types, f.Type)
+		}
+	}
+	return fields, nil
+})
 
 func jsonName(f reflect.StructField) string {
 	name, _, _ := strings.Cut(f.Tag.Get("json"), ",")

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -21,6 +20,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/kubeferry/kubeferry/internal/memo"
 )
 
 // Object is a Kubernetes object of any kind.
@@ -47,17 +48,25 @@ func (o Object) stamp() string {
 
 // ParseYAML reads a stream of documents.
 func ParseYAML(data []byte) ([]Object, error) {
+	documents, err := splitYAML(string(data))
+	if err != nil {
+		return nil, err
+	}
+	return parse(documents, "", "kubeferry")
+}
+
+var splitYAML = memo.Func(func(text string) ([]json.RawMessage, error) {
 	var documents []json.RawMessage
-	for dec := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)); ; {
+	for dec := yaml.NewYAMLToJSONDecoder(strings.NewReader(text)); ; {
 		var document json.RawMessage
 		if err := dec.Decode(&document); errors.Is(err, io.EOF) {
-			return parse(documents, "", "kubeferry")
+			return documents, nil
 		} else if err != nil {
 			return nil, err
 		}
 		documents = append(documents, document)
 	}
-}
+})
 
 // ParseList reads a JSON array of objects, with a default namespace, that belong to an add-on.
 func ParseList(data []byte, namespace, addon string) ([]Object, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubeferry/kubeferry/internal/memo"
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/manifests"
 	"github.com/kubeferry/kubeferry/pkg/archive"
@@ -114,7 +115,7 @@ func render(template string, data any, patches ...cluster.Patch) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	document, err := yaml.YAMLToJSON(text)
+	document, err := toJSON(string(text))
 	for _, patch := range patches {
 		var encoded []byte
 		if err == nil && len(patch) > 0 {
@@ -126,5 +127,12 @@ func render(template string, data any, patches ...cluster.Patch) ([]byte, error)
 	if err != nil {
 		return nil, fmt.Errorf("patch %s: %w", template, err)
 	}
-	return yaml.JSONToYAML(document)
+	patched, err := toYAML(string(document))
+	return slices.Clone(patched), err
 }
+
+// Reading and writing YAML is most of what a plan's checks cost, and they repeat it on the same few texts.
+var (
+	toJSON = memo.Func(func(text string) ([]byte, error) { return yaml.YAMLToJSON([]byte(text)) })
+	toYAML = memo.Func(func(text string) ([]byte, error) { return yaml.JSONToYAML([]byte(text)) })
+)
