@@ -83,10 +83,10 @@ func TestSingleNode(t *testing.T) {
 	w.refuses("solo", "nodeinstall up old.tar", "this node runs Kubernetes v1.34.3, and the bundle has v1.33.4")
 	w.refuses("solo", "nodeinstall upgrade old.tar", "is a downgrade")
 	w.says("solo", "nodeinstall kubeconfig -o /tmp/admin; kubectl --kubeconfig /tmp/admin get nodes", " Ready ")
-	w.imagesSurviveCollection()
 	w.supportHoldsNoSecret()
 	w.neverStartsEmpty()
 	w.rotatesItsCAs()
+	w.imagesSurviveCollection() // It leaves the node under disk pressure, where no new pod is scheduled.
 
 	w.sh("solo", "mkdir /srv/volume; echo kept >/srv/volume/data")
 	w.sh("solo", "mkdir /var/lib/kubelet/plugins/volume; mount --bind /srv/volume /var/lib/kubelet/plugins/volume")
