@@ -43,9 +43,14 @@ func fiveNodes(t *testing.T, r lab.Release) *world {
 	return w
 }
 
-// TestFiveNodes runs the default release's minor version.
+// TestFiveNodes runs the default release's minor version under `make e2e-full`.
+// A new machine takes six minutes to compile that, so `make e2e` takes one that comes built.
 func TestFiveNodes(t *testing.T) {
-	w := fiveNodes(t, v136)
+	release := v136
+	if testing.Short() {
+		release = v134
+	}
+	w := fiveNodes(t, release)
 
 	w.Log("a second run changes nothing, and a node has only what its roles need")
 	for _, host := range rig.Five() {
