@@ -57,6 +57,18 @@ func TestAValueThatCrashesAServerIsUndoneAndNotTriedElsewhere(t *testing.T) {
 	}
 }
 
+func TestARollbackOfTheKubeletAndTheAPIServerTogetherDoesNotStall(t *testing.T) {
+	scenario(t, single, func(r *rig) {
+		r.set(setting{"kubelet", "v", "2"})
+		r.mustAll(upWithKits, r.machines()...)
+		r.set(setting{"api", "event-ttl", fake.FatalValue}) // It takes the kubelet's flag away.
+		start := time.Now()
+		r.mustAllFail(upWithKits, r.machines(), "back on its previous settings")
+		r.want(time.Since(start) < 2*time.Minute, "the API was away for %s of simulated time", time.Since(start))
+		r.wantHealthy()
+	})
+}
+
 func TestABadKubeProxyFlagIsKeptByNoControlPlane(t *testing.T) {
 	scenario(t, stacked, func(r *rig) {
 		r.set(setting{"kubeProxy", "v", fake.FatalValue})

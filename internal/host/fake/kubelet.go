@@ -25,6 +25,9 @@ type kubelet struct {
 	node, version string
 	config        kubeconfig
 	registered    bool
+	started       time.Time
+	// stalledUntil is when it starts static pods again.
+	stalledUntil time.Time
 }
 
 func (m *Machine) startKubelet(u *unit) error {
@@ -38,7 +41,7 @@ func (m *Machine) startKubelet(u *unit) error {
 	case !m.runs(containerdUnit):
 		return errors.New("validate service connection: connection refused")
 	}
-	m.kubelet = &kubelet{node: given["hostname-override"], version: u.program.Version, config: config}
+	m.kubelet = &kubelet{node: given["hostname-override"], version: u.program.Version, config: config, started: m.world.now}
 	return m.disk.MkdirAll(given["root-dir"]+"/pods", 0o750)
 }
 

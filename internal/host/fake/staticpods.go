@@ -22,6 +22,9 @@ const (
 	// A crashed container waits twice as long each time. Kubernetes goes up to five minutes.
 	firstBackOff = 10 * time.Second
 	maxBackOff   = 40 * time.Second
+	// A pod that is taken away in the kubelet's first sync holds up its successor for volumeTimeout.
+	firstSync     = 2 * time.Second
+	volumeTimeout = 2 * time.Minute
 )
 
 // podSpec is what the kubelet reads of a pod.
@@ -83,8 +86,11 @@ func (m *Machine) syncStaticPod(name string) {
 	switch p := m.staticPods[name]; {
 	case p != nil && !reflect.DeepEqual(p.spec, spec):
 		delete(m.staticPods, name)
+		if age := w.now.Sub(m.kubelet.started); age > 0 && age < firstSync {
+			m.kubelet.stalledUntil = w.now.Add(volumeTimeout)
+		}
 		w.touch()
-	case p == nil && spec != nil:
+	case p == nil && spec != nil && w.due(m.kubelet.stalledUntil):
 		m.startStaticPod(name, &staticPod{spec: spec})
 	case p != nil && !p.running && w.due(p.since.Add(backOff(p.restarts))):
 		m.startStaticPod(name, &staticPod{spec: spec, restarts: p.restarts + 1})

@@ -34,10 +34,11 @@ type unit struct {
 	// program is the one that runs, or ran last.
 	program Program
 	// next is when it starts, or when its program will exit. It is zero if neither is to come.
-	next       time.Time
-	invocation int
-	restarts   uint32
-	journal    string
+	next        time.Time
+	activeSince time.Time
+	invocation  int
+	restarts    uint32
+	journal     string
 }
 
 func (m *Machine) findUnit(name string) *unit {
@@ -121,6 +122,7 @@ func (m *Machine) launch(u *unit) {
 		return
 	}
 	u.state = active
+	u.activeSince = m.world.now
 	if u.file.flags.withValue(SlowlyFatalValue) {
 		m.schedule(u, active, slowDeath)
 	}

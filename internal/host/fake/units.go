@@ -20,10 +20,11 @@ func (s units) State(ctx context.Context, name string) (systemd.State, error) {
 
 func (u *unit) describe() systemd.State {
 	state := systemd.State{
-		Active:     [...]string{"inactive", "activating", "active", "activating", "failed"}[u.state],
-		Sub:        [...]string{"dead", "start", "running", "auto-restart", "failed"}[u.state],
-		Invocation: strconv.Itoa(u.invocation),
-		Restarts:   u.restarts,
+		Active:      [...]string{"inactive", "activating", "active", "activating", "failed"}[u.state],
+		Sub:         [...]string{"dead", "start", "running", "auto-restart", "failed"}[u.state],
+		Invocation:  strconv.Itoa(u.invocation),
+		ActiveSince: u.activeSince,
+		Restarts:    u.restarts,
 	}
 	if u.file != nil {
 		state.DropIns = u.file.dropIns

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
 
@@ -25,6 +26,8 @@ type State struct {
 	Active, Sub string
 	// Invocation changes with each start.
 	Invocation string
+	// ActiveSince is when it last became active, by the wall clock.
+	ActiveSince time.Time
 	// Restarts counts crashes since the last start by hand.
 	Restarts uint32
 	// DropIns are the files that add to the unit or override it.
@@ -70,6 +73,8 @@ func (m *Manager) State(ctx context.Context, unit string) (s State, err error) {
 		s.Sub, _ = p["SubState"].(string)
 		s.DropIns, _ = p["DropInPaths"].([]string)
 		s.Invocation = fmt.Sprintf("%x", p["InvocationID"])
+		activeSince, _ := p["ActiveEnterTimestamp"].(uint64)
+		s.ActiveSince = time.UnixMicro(int64(activeSince))
 		if restarts, err := c.GetServicePropertyContext(ctx, unit, "NRestarts"); err == nil {
 			s.Restarts, _ = restarts.Value.Value().(uint32)
 		}
