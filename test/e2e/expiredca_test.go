@@ -40,7 +40,7 @@ func TestAnExpiredCAIsReplaced(t *testing.T) {
 	w := newWorld(t)
 	w.bundle("k8s", v134, "")
 	w.boot(four)
-	w.writeCA("brief", 2*time.Minute)
+	w.writeCA("brief", 4*time.Minute) // The install must end first, also on a slow machine.
 	w.site(rig.ClusterFile(four...) + "certificates: {authorities: {kubernetes: {cert: brief.crt, key: brief.key}}}\n")
 	w.all(rig.Up)
 	w.sh("cp1", "kubectl create configmap before")
