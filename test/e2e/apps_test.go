@@ -58,7 +58,7 @@ const shop = `addons:
 `
 
 // refusedAddon has a port that only the API server finds wrong.
-const refusedAddon = "addons: [{name: refused, manifests: [refused.yaml]}]\n"
+const refusedAddon = "addons: [{name: refused, manifests: [service.yaml]}]\n"
 
 // publishUnpackable pushes an image whose layer is no tar.
 func (w *world) publishUnpackable(ref string) {
@@ -81,7 +81,7 @@ func TestApplications(t *testing.T) {
 	}
 	w.must(w.up.Retag(w.Context(), extra, lab.WorkloadImage))
 	w.must(w.up.PublishHyperkube(w.Context()))
-	w.must(w.Write("refused.yaml", "apiVersion: v1\nkind: Service\nmetadata: {name: refused}\nspec: {ports: [{port: 0}]}"))
+	w.must(w.Write("service.yaml", "apiVersion: v1\nkind: Service\nmetadata: {name: refused}\nspec: {ports: [{port: 0}]}"))
 	w.must(w.Write("motd", "hello\n"))
 	w.desk("bundle keygen -o release; bundle keygen -o stranger")
 	build := func(name, spec, flags string) { w.must(w.Bundle(w.Context(), w.up, name, spec, flags)) }
