@@ -41,7 +41,12 @@ func (m *Machine) startKubelet(u *unit) error {
 	case !m.runs(containerdUnit):
 		return errors.New("validate service connection: connection refused")
 	}
-	m.kubelet = &kubelet{node: given["hostname-override"], version: u.program.Version, config: config, started: m.world.now}
+	m.kubelet = &kubelet{
+		node:    given["hostname-override"],
+		version: u.program.Version,
+		config:  config,
+		started: m.world.now,
+	}
 	return m.disk.MkdirAll(given["root-dir"]+"/pods", 0o750)
 }
 
