@@ -161,8 +161,15 @@ i=0; while `+etcdctl+`put `+key+` </tmp/value >/dev/null; do i=$((i+1)); done`, 
 	w.sh("cp2", w.doc("sudo nodeinstall etcd defrag"))
 	w.sh("cp1", etcdctl+"del /history; kubectl create configmap after-defrag")
 
-	fill("/live/$i")
-	w.refuses("cp2", "nodeinstall etcd defrag", "still full of live data", "quota-backend-bytes")
+	// Until the live data alone fills it, a defragmentation still finds free pages.
+	for round := 0; ; round++ {
+		fill(fmt.Sprintf("/live/%d-$i", round))
+		defrag := w.start("cp2", "nodeinstall etcd defrag")
+		if <-defrag.done; defrag.err != nil || round == 3 {
+			defrag.fails("still full of live data", "quota-backend-bytes")
+			break
+		}
+	}
 	quota(1 << 30)
 	w.sh("cp1", etcdctl+"del --prefix /live/; nodeinstall etcd defrag")
 	w.healthy()
