@@ -3,6 +3,7 @@ package step
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -43,15 +44,26 @@ func ChangeOf(err error) Change {
 	return change
 }
 
-// Err is the inverse of ChangeOf, for several findings. It is nil for none.
+// NextSteps returns the findings' advice, each piece once.
+func NextSteps(changes []Change) []string {
+	var lines []string
+	for _, c := range changes {
+		if c.Next != "" && !slices.Contains(lines, c.Next) {
+			lines = append(lines, c.Next)
+		}
+	}
+	return lines
+}
+
+// Err is the inverse of ChangeOf, for several findings: first all of them, then their advice. It is nil for none.
 func Err(changes []Change) error {
 	var errs []error
 	for _, c := range changes {
-		err := errors.New(c.What)
-		if c.Next != "" {
-			err = Advise(err, "%s", c.Next)
-		}
-		errs = append(errs, err)
+		errs = append(errs, errors.New(c.What))
 	}
-	return errors.Join(errs...)
+	next := NextSteps(changes)
+	if len(next) == 0 {
+		return errors.Join(errs...)
+	}
+	return Advise(errors.Join(errs...), "%s", strings.Join(next, "\n"))
 }

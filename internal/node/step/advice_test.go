@@ -30,6 +30,10 @@ func TestNoErrorStaysNoError(t *testing.T) {
 }
 
 func TestFindingsBecomeOneError(t *testing.T) {
-	err := Err([]Change{{What: "etcd is 100% full", Next: "free 10% of it"}, {What: "cp2 is down"}})
-	wantEqual(t, "text", "etcd is 100% full\nfree 10% of it\ncp2 is down", fmt.Sprint(err))
+	err := Err([]Change{
+		{What: "cp1 is 100% full", Next: "free 10% of it"},
+		{What: "cp2 is down"},
+		{What: "cp3 is full", Next: "free 10% of it"},
+	})
+	wantEqual(t, "text", "cp1 is 100% full\ncp2 is down\ncp3 is full\nfree 10% of it", fmt.Sprint(err))
 }

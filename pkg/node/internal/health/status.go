@@ -33,7 +33,10 @@ type Condition struct {
 	Next string
 }
 
-const repair = "run `nodeinstall repair` here"
+const (
+	repair   = "run `nodeinstall repair` here"
+	askAgain = "run the same command again; if that lasts, " + repair
+)
 
 // Inspect runs every check of the plan, and those that no step could mend. The session must be a dry run.
 func Inspect(ctx context.Context, s *session.Session) (Condition, error) {
@@ -124,20 +127,17 @@ func (c *Condition) needsRepair() bool {
 // advise words the next commands. away is true if the cluster does not answer:
 // much then looks wrong on a node that `repair` cannot mend.
 func (c *Condition) advise(resume string, away, server bool) string {
-	var lines []string
-	for _, change := range slices.Concat(c.Health, c.Drift, c.Unknown) {
-		if change.Next != "" && !slices.Contains(lines, change.Next) {
-			lines = append(lines, change.Next)
-		}
-	}
+	lines := step.NextSteps(slices.Concat(c.Health, c.Drift, c.Unknown))
 	switch {
 	case resume != "":
 		lines = append(lines, resume)
 	case away && !server && len(c.Drift) == 0:
 		lines = append(lines, readiness.AskAControlPlane)
 	case away && server && len(lines) > 0:
-	case c.needsRepair() || len(lines) == 0 && len(c.Unknown) > 0:
+	case c.needsRepair():
 		lines = append(lines, repair)
+	case len(lines) == 0 && len(c.Unknown) > 0:
+		lines = append(lines, askAgain)
 	}
 	return strings.Join(lines, "\n")
 }

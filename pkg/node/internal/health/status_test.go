@@ -33,7 +33,7 @@ func TestRepairIsAdvisedOnlyWhereItCanHelp(t *testing.T) {
 		"drift":                     {condition: Condition{Drift: plain}, want: repair},
 		"a peer is down":            {condition: Condition{Health: advised}, want: "start cp2"},
 		"both":                      {condition: Condition{Drift: plain, Health: advised}, want: "start cp2\n" + repair},
-		"no answer is not health":   {condition: Condition{Unknown: []step.Change{{Unknown: true}}}, want: repair},
+		"no answer is not health":   {condition: Condition{Unknown: []step.Change{{Unknown: true}}}, want: askAgain},
 		"an unfinished operation":   {condition: Condition{Drift: plain}, resume: "go on", want: "go on"},
 		"a worker with no cluster":  {condition: Condition{Health: plain}, away: true, want: readiness.AskAControlPlane},
 		"a worker that has drifted": {condition: Condition{Drift: plain}, away: true, want: repair},
