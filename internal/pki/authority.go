@@ -11,6 +11,8 @@ import (
 	"net"
 	"slices"
 	"time"
+
+	"github.com/kubeferry/kubeferry/internal/memo"
 )
 
 const (
@@ -117,18 +119,12 @@ func (a Authority) Renew(old Pair, r Request, lifetime time.Duration) (Pair, err
 
 // Check says why p is not a current certificate for r from the signer, if it is not.
 func (a Authority) Check(p Pair, r Request) error {
-	parsed, err := p.parse()
-	if err != nil {
-		return errors.New("is missing or unreadable")
-	}
-	cas, err := ParseCerts(a.Cert)
+	got, err := verifyLeaf(signedPair{ca: string(a.Cert), cert: string(p.Cert), key: string(p.Key)})
 	if err != nil {
 		return err
 	}
-	got, want := parsed.Leaf, r.template()
+	want := r.template()
 	switch {
-	case got.CheckSignatureFrom(cas[0]) != nil:
-		return errors.New("is from another CA")
 	case time.Now().After(got.NotAfter):
 		return fmt.Errorf("expired on %s", got.NotAfter.Format(time.RFC3339))
 	case got.Subject.String() != want.Subject.String() || !slices.Equal(got.DNSNames, want.DNSNames) ||
@@ -137,6 +133,24 @@ func (a Authority) Check(p Pair, r Request) error {
 	}
 	return nil
 }
+
+type signedPair struct{ ca, cert, key string }
+
+// verifyLeaf returns the certificate if it belongs to the key and the CA signed it. Every run of the plan asks again.
+var verifyLeaf = memo.Func(func(p signedPair) (*x509.Certificate, error) {
+	parsed, err := Pair{[]byte(p.cert), []byte(p.key)}.parse()
+	if err != nil {
+		return nil, errors.New("is missing or unreadable")
+	}
+	cas, err := ParseCerts([]byte(p.ca))
+	if err != nil {
+		return nil, err
+	}
+	if parsed.Leaf.CheckSignatureFrom(cas[0]) != nil {
+		return nil, errors.New("is from another CA")
+	}
+	return parsed.Leaf, nil
+})
 
 func (r Request) template() *x509.Certificate {
 	t := &x509.Certificate{

@@ -1,11 +1,13 @@
 package kube
 
 import (
+	"encoding/json"
 	"errors"
 
 	clientcmd "k8s.io/client-go/tools/clientcmd/api/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubeferry/kubeferry/internal/memo"
 	"github.com/kubeferry/kubeferry/internal/pki"
 )
 
@@ -21,7 +23,7 @@ type Kubeconfig struct {
 // Marshal returns the kubeconfig file.
 func (k Kubeconfig) Marshal() ([]byte, error) {
 	context := k.User + "@" + k.Cluster
-	return yaml.Marshal(clientcmd.Config{
+	encoded, err := json.Marshal(clientcmd.Config{
 		APIVersion: "v1", Kind: "Config", CurrentContext: context,
 		Clusters: []clientcmd.NamedCluster{{Name: k.Cluster, Cluster: clientcmd.Cluster{Server: k.Server, CertificateAuthorityData: k.CA}}},
 		Contexts: []clientcmd.NamedContext{{Name: context, Context: clientcmd.Context{Cluster: k.Cluster, AuthInfo: k.User}}},
@@ -29,14 +31,22 @@ func (k Kubeconfig) Marshal() ([]byte, error) {
 			ClientCertificateData: k.Pair.Cert, ClientKeyData: k.Pair.Key, ClientCertificate: k.PairFile, ClientKey: k.PairFile,
 		}}},
 	})
+	if err != nil {
+		return nil, err
+	}
+	return toYAML(string(encoded))
 }
 
+var toYAML = memo.Func(func(text string) ([]byte, error) { return yaml.JSONToYAML([]byte(text)) })
+
 // EmbeddedPair returns the credentials in a kubeconfig that Marshal wrote.
-func EmbeddedPair(data []byte) (pki.Pair, error) {
+func EmbeddedPair(data []byte) (pki.Pair, error) { return embeddedPair(string(data)) }
+
+var embeddedPair = memo.Func(func(text string) (pki.Pair, error) {
 	var c clientcmd.Config
-	if err := yaml.Unmarshal(data, &c); err != nil || len(c.AuthInfos) == 0 {
+	if err := yaml.Unmarshal([]byte(text), &c); err != nil || len(c.AuthInfos) == 0 {
 		return pki.Pair{}, errors.New("it is not a kubeconfig")
 	}
 	user := c.AuthInfos[0].AuthInfo
 	return pki.Pair{Cert: user.ClientCertificateData, Key: user.ClientKeyData}, nil
-}
+})

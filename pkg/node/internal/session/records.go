@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/kubeferry/kubeferry/internal/host/disk"
+	"github.com/kubeferry/kubeferry/internal/memo"
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
@@ -37,12 +38,15 @@ func spare(file string) string { return path.Join(SpareDir, path.Base(file)) }
 
 // ParseKit reads a kit that is not encrypted.
 func ParseKit(raw []byte) (*Kit, error) {
-	k, err := kit.Read(bytes.NewReader(raw))
+	k, err := readKit(string(raw))
 	if err != nil {
 		return nil, err
 	}
 	return &Kit{k, raw}, nil
 }
+
+// readKit remembers its results, since the agent reads the same kit in every round.
+var readKit = memo.Func(func(raw string) (*kit.Kit, error) { return kit.Read(strings.NewReader(raw)) })
 
 // isNewer tells a format that is refused by name from damage, which is worked around.
 func isNewer(err error) bool { return err != nil && strings.Contains(err.Error(), "needs a newer") }
