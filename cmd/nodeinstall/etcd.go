@@ -88,11 +88,13 @@ exists, and "nodeinstall remove" for each that does not.`,
 		Example: "  sudo nodeinstall etcd recover",
 		Args:    cli.Args(),
 	})
+	without := cmd.Flags().StringSlice("without", nil, "give up the data of these `members`, whose hosts are up")
 	operation(cmd, "recovered etcd", func(ctx context.Context, _ []string, opts node.Options) (*node.Result, error) {
 		const question = "Rebuild etcd from this member alone? Writes that only the others hold are given up."
 		if err := confirmed(cmd, opts, question); err != nil {
 			return nil, err
 		}
+		opts.Without = *without
 		return node.EtcdRecover(ctx, opts)
 	}).timeout(node.DefaultTimeout)
 	return cmd

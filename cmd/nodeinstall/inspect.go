@@ -76,6 +76,9 @@ func printStatus(w io.Writer, s *node.Status) {
 	fmt.Fprintf(w, "node\t%s of %s\nroles\t%s\nbundle\t%s, Kubernetes %s, %s\n",
 		s.Node, s.Cluster, ui.Join(s.Roles), s.Bundle, s.Kubernetes, s.Digest)
 	fmt.Fprintf(w, "certificates\tthe first to expire is %s, %s\n", next.Name, expiry(next))
+	if s.Rotation > 0 {
+		fmt.Fprintf(w, "CA rotation\tthis node has finished stage %d of 3\n", s.Rotation)
+	}
 	for _, section := range []struct {
 		name, clean string
 		changes     []node.Change

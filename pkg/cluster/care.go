@@ -3,7 +3,9 @@ package cluster
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -48,6 +50,19 @@ func (c *Cluster) validateCounts(doc *strictyaml.Document) {
 	}
 	if c.Upgrade.Batch == 0 && doc.Given("upgrade.batch") {
 		doc.Addf("upgrade.batch", "must be 1 or more")
+	}
+}
+
+// validateEtcdFlags refuses the flags that etcd accepts, and that would break up a cluster or its data.
+func (c *Cluster) validateEtcdFlags(doc *strictyaml.Document) {
+	for _, name := range slices.Sorted(maps.Keys(c.Etcd.ExtraArgs)) {
+		field := "etcd.extraArgs." + name
+		switch {
+		case name == "force-new-cluster":
+			doc.Addf(field, "it ejects the other members at every start; for a lost quorum, run `nodeinstall etcd recover`")
+		case name == "wal-dir" && !path.IsAbs(c.Etcd.ExtraArgs[name]):
+			doc.Addf(field, "%q is not the absolute path of a folder", c.Etcd.ExtraArgs[name])
+		}
 	}
 }
 

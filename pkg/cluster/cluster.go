@@ -128,6 +128,7 @@ func Load(path string) (*Cluster, error) {
 		return nil, err
 	}
 	c.validateCounts(doc)
+	c.validateEtcdFlags(doc)
 	c.validatePatches(doc)
 	return c.validate(doc, filepath.Dir(path))
 }

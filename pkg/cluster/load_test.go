@@ -52,6 +52,8 @@ func TestLoadRefusesSettingsThatParseStillOpens(t *testing.T) {
 		{fmt.Sprintf(pod, "{spec: {overhead: {cpu: much}}}"), "cpu: expected a quantity"},
 		{"containerd: {config: {plugin: {}}}", `did you mean "plugins"?`},
 		{"containerd: {config: {oom_score: low}}", "oom_score: expected a whole number"},
+		{"etcd: {extraArgs: {force-new-cluster: \"true\"}}", ":6: etcd.extraArgs.force-new-cluster: it ejects the other"},
+		{"etcd: {extraArgs: {wal-dir: wal}}", `:6: etcd.extraArgs.wal-dir: "wal" is not the absolute path`},
 		{"etcd: {backups: {keep: 0}}", ":6: etcd.backups.keep: must be 1 or more"},
 		{"upgrade: {batch: 0}", ":6: upgrade.batch: must be 1 or more"},
 	} {

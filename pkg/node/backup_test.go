@@ -56,6 +56,13 @@ func TestABackupOfAnotherMinorVersionIsRefused(t *testing.T) {
 	})
 }
 
+func TestAFolderIsNotTakenForABackup(t *testing.T) {
+	scenario(t, single, func(r *rig) {
+		r.mustFail("cp1", "etcd restore /var/backups/kubeferry", "it is a folder")
+		r.mustFail("cp1", "etcd backup /var/backups", "is a folder; give -o a file, such as /var/backups/test.backup")
+	})
+}
+
 func TestOnlyTheOldestBackupsOfThisClusterArePruned(t *testing.T) {
 	scenario(t, single, func(r *rig) {
 		m := r.machine("cp1")

@@ -55,8 +55,17 @@ func etcdRecover(ctx context.Context, h host.Host, opts Options) (*Result, error
 		if err := openNode(ctx, s, Options{}, cluster.Etcd); err != nil {
 			return err
 		}
-		if err := s.Run.Run(ctx, etcdops.RecoverStep(s, s.Node())); err != nil || opts.DryRun {
+		if err := s.Run.Run(ctx, etcdops.RecoverStep(s, s.Node(), opts.Without)); err != nil {
 			return err
+		}
+		switch hasQuorum := len(s.Run.Changes) == 0; {
+		case hasQuorum:
+			s.Out.Linef("note: etcd has a quorum, so there is nothing to recover")
+		case opts.DryRun:
+			return etcdops.CheckRecovery(ctx, s, s.Node(), opts.Without)
+		}
+		if opts.DryRun {
+			return nil
 		}
 		// The cluster's DNS may have run on the nodes that are gone.
 		if err := plan.Reconcile(ctx, s, plan.Options{Addons: apps.Skip, SkipDNS: true}); err != nil {

@@ -3,7 +3,9 @@ package node
 import (
 	"slices"
 	"testing"
+	"time"
 
+	"github.com/kubeferry/kubeferry/internal/host/fake"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 )
 
@@ -12,7 +14,8 @@ func TestRecoverSavesTheLastSurvivorsData(t *testing.T) {
 		r.reimage(r.machine("cp1"))
 		r.reimage(r.machine("cp2"))
 		r.mustFail("cp3", "status", "run `nodeinstall etcd recover` on cp3")
-		r.must("cp3", "etcd recover")
+		r.mustFail("cp3", "etcd recover", "`nodeinstall etcd recover --without cp1,cp2` here")
+		r.must("cp3", "etcd recover --without cp1,cp2")
 		r.mustAll(upWithKits, r.named("cp1", "cp2")...)
 		r.wantHealthy()
 		r.want(len(r.guard.writes) == 3, "writes were given up")
@@ -22,8 +25,95 @@ func TestRecoverSavesTheLastSurvivorsData(t *testing.T) {
 func TestRecoverLeavesAQuorumAlone(t *testing.T) {
 	scenario(t, stacked, func(r *rig) {
 		before := r.machine("cp1").Truth().Etcd.Cluster
-		r.must("cp1", "etcd recover")
+		r.wantText(r.must("cp1", "etcd recover").output, "nothing to recover")
 		r.want(r.machine("cp1").Truth().Etcd.Cluster == before, "the cluster was rebuilt")
+	})
+}
+
+func TestRecoverSendsAMemberWithoutDataToTheQuorum(t *testing.T) {
+	scenario(t, stacked, func(r *rig) {
+		r.loseEtcdData(r.machine("cp1"))
+		r.mustFail("cp1", "etcd recover", "etcd has a quorum on cp2", "run `nodeinstall repair` here")
+	})
+}
+
+func TestRecoverNamesAStoppedMemberThatMayHaveNewerData(t *testing.T) {
+	scenario(t, stacked, func(r *rig) {
+		r.powerOff(r.machine("cp3"))
+		r.settle()
+		r.want(r.write(), "two members took no write")
+		r.powerOff(r.machine("cp1"))
+		r.mustFail("cp2", "etcd restore BACKUP", "gave up waiting") // It leaves etcd stopped there.
+		r.machine("cp3").Boot()
+		for _, command := range []string{"etcd recover --dry-run", "etcd recover"} {
+			r.mustFail("cp3", command, "etcd does not run on cp2, whose data may be newer", "`nodeinstall repair` on cp2")
+		}
+		r.machine("cp1").Boot()
+		r.must("cp2", "repair")
+		r.wantHealthy()
+		r.want(len(r.guard.writes) == 4, "writes were given up")
+	})
+}
+
+// recoverBesideTwoThatReturn has cp3 rebuild etcd while the others are off, and then boots them.
+func (r *rig) recoverBesideTwoThatReturn() (old []*fake.Machine) {
+	old = r.named("cp1", "cp2")
+	for _, m := range old {
+		r.powerOff(m)
+	}
+	r.wantText(r.must("cp3", "etcd recover").output, "cp1 does not answer")
+	for _, m := range old {
+		m.Boot()
+	}
+	r.start(r.agentRounds(0)...) // At boot, etcd waits for the agent's first round.
+	r.settle()
+	return old
+}
+
+func TestMembersThatReturnAfterARecoveryDoNotServeTheOldCluster(t *testing.T) {
+	scenario(t, stacked, func(r *rig) {
+		old := r.recoverBesideTwoThatReturn()
+		r.powerOff(r.machine("cp3"))
+		for _, m := range old {
+			r.powerOff(m)
+			m.Boot()
+		}
+		r.settle()
+		r.want(!r.write(), "the old cluster took a write")
+		r.mustFail("cp1", "repair", "the cluster that replaced this member's does not answer")
+
+		r.machine("cp3").Boot()
+		r.settle()
+		r.mustFail("cp1", "status", "which has replaced it", "`nodeinstall repair`")
+		r.mustFail("cp1", upWithKits, "which has replaced it", "run `nodeinstall repair` here")
+		r.must("cp1", "repair")
+		r.must("cp2", "repair")
+		r.wantHealthy()
+	})
+}
+
+func TestAFencedMemberCanBeRecoveredIfItsReplacementIsLost(t *testing.T) {
+	scenario(t, stacked, func(r *rig) {
+		r.recoverBesideTwoThatReturn()
+		r.mustFail("cp1", "etcd recover", "etcd has a quorum on cp3")
+		r.reimage(r.machine("cp3"))
+		r.must("cp1", "etcd recover --without cp2,cp3")
+		r.must("cp2", "repair")
+		r.must("cp3", upWithKits)
+		r.wantHealthy()
+	})
+}
+
+func TestRestoresOfDifferentBackupsNameEachOther(t *testing.T) {
+	scenario(t, stacked, func(r *rig) {
+		outcomes := r.start(
+			order{machine: r.machine("cp1"), line: "etcd restore BACKUP --label one"},
+			order{machine: r.machine("cp2"), line: "etcd restore BACKUP --label two", delay: time.Second})
+		r.wantText(outcomes[0].complaint(), "the restore on cp2 has another backup or --label")
+		r.wantText(outcomes[0].output, "`nodeinstall repair` cancels")
+		r.mustAll("repair", r.named("cp1", "cp2")...)
+		r.wantHealthy()
+		r.want(len(r.guard.writes) == 3, "writes were given up")
 	})
 }
 

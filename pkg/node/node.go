@@ -49,6 +49,8 @@ type Options struct {
 	Address string
 	// NewCluster lets Up start an empty cluster although an etcd node that does not answer may hold an earlier one's data.
 	NewCluster bool
+	// Without names the etcd members whose data EtcdRecover gives up, although their hosts are up.
+	Without []string
 	// Stop, once closed, makes Upgrade return when this node is next between two tasks.
 	Stop <-chan struct{}
 }

@@ -41,6 +41,16 @@ func TestDamagedRecordsAreRebuilt(t *testing.T) {
 	})
 }
 
+func TestANodeWithoutItsRecordsTakesOnlyTheBundleThatItRuns(t *testing.T) {
+	scenario(t, stacked, func(r *rig) {
+		r.machine("cp3").Edit(func(disk *memfs.Tree) { disk.Delete(config.Home) })
+		r.mustFail("cp3", "status", "run `nodeinstall up BUNDLE --kit KITS`")
+		r.mustFail("cp3", "up minor --kit KITS", "this node runs another kubelet than that of bundle minor")
+		r.must("cp3", upWithKits)
+		r.wantHealthy()
+	})
+}
+
 func TestResetWorksWithDamagedRecords(t *testing.T) {
 	forEachDamagedRecord(t, func(r *rig) {
 		m := r.machine("cp1")

@@ -51,6 +51,10 @@ func parseCommandLine(args []string) (c commandLine) {
 	flags.BoolVar(&c.opts.NewCluster, "new-cluster", false, "")
 	flags.StringVar(&c.restore.Bundle, "bundle", "", "")
 	flags.StringVar(&c.restore.Label, "label", "", "")
+	flags.Func("without", "", func(names string) error {
+		c.opts.Without = strings.Split(names, ",")
+		return nil
+	})
 	flags.BoolVar(&c.abort, "abort", false, "")
 	flags.BoolVar(&c.due, "due", false, "")
 	_ = flags.Parse(args) // It panics on a flag that the installer lacks.
@@ -103,7 +107,7 @@ func (c commandLine) run(ctx context.Context, h host.Host) (any, error) {
 	case "certs rotate-ca":
 		return rotateCA(ctx, h, c.opts)
 	case "etcd backup":
-		return takeBackup(ctx, h, BackupOptions{}, c.opts)
+		return takeBackup(ctx, h, BackupOptions{Output: c.operand}, c.opts)
 	case "etcd restore":
 		return restore(ctx, h, c.restore, c.opts)
 	case "etcd recover":

@@ -25,6 +25,8 @@ type Status struct {
 	Kubernetes string         `json:"kubernetes"`
 	// Unfinished is "install", "upgrade" or "settings change" if one was begun and not completed.
 	Unfinished string `json:"unfinished,omitempty"`
+	// Rotation is 1 or 2 after that stage of a CA rotation, until stage 3 ends it.
+	Rotation int `json:"rotation,omitempty"`
 	// Drift is how programs, units, settings, images and objects differ from the bundle and the kit.
 	Drift []Change `json:"drift"`
 	// Health is what should run or answer, and does not.
@@ -70,6 +72,7 @@ func statusOf(ctx context.Context, s *session.Session) (*Status, error) {
 		Digest:       s.State.Node.String(),
 		Kubernetes:   contents.Kubernetes,
 		Unfinished:   condition.Unfinished,
+		Rotation:     s.Kit.Site.Stage(),
 		Drift:        condition.Drift,
 		Health:       condition.Health,
 		Unknown:      condition.Unknown,

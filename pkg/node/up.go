@@ -61,7 +61,7 @@ func prepare(ctx context.Context, s *session.Session, source string, opts Option
 	if err := s.Bundles.CheckSupply(); err != nil {
 		return err
 	}
-	return s.Bundles.Adopt(&s.State)
+	return s.Bundles.Adopt(ctx, &s.State)
 }
 
 // Repair fixes every difference from the node's bundle and kit, and gives an etcd member whose data

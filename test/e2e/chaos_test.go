@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -245,7 +246,7 @@ func (c *chaos) recover() {
 	survivor := c.pick(planes)
 	lost := slices.DeleteFunc(slices.Clone(planes), func(host string) bool { return host == survivor })
 	c.all("systemctl stop etcd; rm -r /var/lib/etcd/member", lost...)
-	c.interrupted("nodeinstall etcd recover --yes", survivor)
+	c.interrupted("nodeinstall etcd recover --yes --without "+strings.Join(lost, ","), survivor)
 	resume()
 	c.interrupted(repair, lost...)
 }

@@ -112,6 +112,25 @@ func TestRestoreForgetsALaterWorker(t *testing.T) {
 	w.healthy()
 }
 
+func TestEtcdsLogOnAnotherDisk(t *testing.T) {
+	long(t)
+	const mountLogDisk = "mkdir -p /var/fast /fast; mount --bind /var/fast /fast; "
+	w := newWorld(t)
+	w.bundle("k8s", v134, "")
+	w.site(rig.ClusterFile("cp1") + "etcd: {extraArgs: {wal-dir: /fast/wal}}\n")
+	w.boot([]string{"cp1"})
+	w.sh("cp1", mountLogDisk+rig.Up+"; ls /fast/wal/*.wal; test ! -e /var/lib/etcd/member/wal")
+	w.says("cp1", rig.Up, "nothing to change")
+
+	w.sh("cp1", "kubectl create configmap kept; nodeinstall etcd backup -o /root/dc1.backup")
+	w.sh("cp1", "kubectl create configmap lost")
+	w.says("cp1", "nodeinstall etcd restore /root/dc1.backup --yes", "etcd's log is now in /fast/wal-aside-")
+	w.sh("cp1", "kubectl get configmap kept; not kubectl get configmap lost")
+	w.healthy()
+
+	w.sh("cp1", reset+"; test ! -e /fast/wal")
+}
+
 func TestGrowAndReplace(t *testing.T) {
 	long(t)
 	w := newWorld(t)

@@ -42,6 +42,7 @@ func TestRunbooks(t *testing.T) {
 	writes.finish() // A survivor may lack the writes of the last moment.
 	w.part("lost quorum", (*world).lostQuorum)
 	writes.verify("cp1")
+	w.part("the old majority returns", (*world).oldMajorityReturns)
 	w.part("two members wiped", (*world).twoMembersWiped)
 	w.part("removed worker", (*world).removedWorkerStaysOut)
 	writes.verify("cp1")
@@ -57,7 +58,7 @@ func (w *world) stuckUpgrade() {
 	w.refuses("cp2", upgradeNew, "unknown flag: --register-schedulable")
 	w.site(rig.ClusterFile(four...))
 	w.all(w.doc("sudo nodeinstall upgrade k8s-new.tar --kit site/kits"))
-	w.desk("mv k8s-new.tar k8s.tar")
+	w.desk("mv k8s.tar k8s-old.tar; mv k8s-new.tar k8s.tar")
 	w.sh("cp1", `test "$(kubectl get nodes | grep -c v1.34.3)" = 4`)
 	w.says("cp1", "nodeinstall upgrade --abort", "no unfinished upgrade")
 	w.healthy()
@@ -91,6 +92,15 @@ func (w *world) badSettings() {
 		w.all("not grep -rE 'audit-policy-file|heartbeat-interval' /etc/kubernetes /etc/systemd/system", planes...)
 		w.healthy()
 	}
+
+	w.Log("an API server that is ready on an empty part of etcd is not healthy")
+	w.site(good + "api: {extraArgs: {etcd-prefix: /other}}\n")
+	w.refuses("cp1", rig.Up, "api.extraArgs.etcd-prefix cannot change")
+	w.site(good + "kubeadm: {patches: [{target: kube-apiserver, patch: " +
+		"{spec: {containers: [{name: kube-apiserver, args: [--etcd-prefix=/other]}]}}}]}\n")
+	w.refuses("cp1", rig.Up, "does not find the cluster's objects", "back on its previous settings")
+	w.refuses("cp2", rig.Up, "failed on cp1")
+	w.healthy()
 	w.site(good)
 }
 
@@ -120,6 +130,11 @@ func (w *world) damagedRecords() {
 	w.sh("w1", "cd /var/lib/kubeferry; rm -r state.json ledger.json node.kit spare")
 	w.refuses("w1", "nodeinstall status", "nodeinstall repair --kit")
 	w.sh("w1", "nodeinstall support -o /tmp/support.tar.gz; "+w.doc("sudo nodeinstall repair --kit site/kits"))
+	w.healthy()
+
+	w.refuses("cp2", "rm -r /var/lib/kubeferry; nodeinstall status", "nodeinstall up BUNDLE")
+	w.refuses("cp2", "nodeinstall up k8s-old.tar --kit site/kits", "this node runs another kubelet")
+	w.sh("cp2", rig.Up)
 	w.healthy()
 }
 
@@ -214,13 +229,38 @@ func (w *world) lostQuorum() {
 	w.all("systemctl stop etcd; rm -r /var/lib/etcd/member", "cp2")
 	w.refuses("cp3", etcdStatus, "nodeinstall etcd recover` on cp3")
 	w.refuses("cp2", repair+" --timeout 5s", "nodeinstall etcd recover` on cp3")
-	w.sh("cp3", w.doc("sudo nodeinstall etcd recover --yes"))
+	w.refuses("cp3", "nodeinstall etcd recover --yes", "etcd does not run on cp2", "--without cp2")
+	w.sh("cp3", w.doc("sudo nodeinstall etcd recover --yes --without cp2"))
 	w.sh("cp2", repair)
 
 	w.Log("a member that was given up for lost comes back with the old cluster's data")
 	w.must(w.lab.Host("cp1").Boot(w.Context()))
 	w.until("cp1", "nodeinstall etcd status 2>&1 | grep 'which has replaced it'")
 	w.sh("cp1", repair)
+	w.healthy()
+}
+
+// oldMajorityReturns must not form its old quorum, over which the API servers would spread their writes.
+func (w *world) oldMajorityReturns() {
+	old := []string{"cp1", "cp2"}
+	for _, host := range old {
+		w.must(w.lab.Host(host).PowerCut())
+	}
+	w.sh("cp3", w.doc("sudo nodeinstall etcd recover --yes"))
+	writes := w.startWriter("cp3")
+	for _, host := range old {
+		w.must(w.lab.Host(host).Boot(w.Context()))
+	}
+	for _, host := range old {
+		w.until(host, "journalctl -b -u kubeferry-agent | grep 'stopping etcd'")
+		w.refuses(host, "systemctl start etcd", "etcd.service")
+		w.sh(host, "not pgrep -x etcd")
+	}
+	for _, host := range old {
+		w.says(host, repair, "which has replaced it")
+	}
+	writes.finish()
+	writes.verify("cp1")
 	w.healthy()
 }
 

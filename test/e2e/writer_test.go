@@ -88,6 +88,8 @@ func (w *world) admin() *tls.Config {
 // writer is a client outside the cluster. It takes the control planes in turn,
 // as a site's balancer would, and records each write that one acknowledges.
 type writer struct {
+	// prefix keeps its names apart from those of an earlier writer.
+	prefix string
 	*pulse
 	w      *world
 	client atomic.Pointer[http.Client]
@@ -96,7 +98,7 @@ type writer struct {
 }
 
 func (w *world) startWriter(planes ...string) *writer {
-	wr := &writer{w: w}
+	wr := &writer{w: w, prefix: fmt.Sprint("write-", time.Now().Unix())}
 	wr.renew()
 	wr.pulse = w.pulse(func(ctx context.Context, n int) error {
 		if !wr.paused.TryRLock() {
@@ -104,7 +106,8 @@ func (w *world) startWriter(planes ...string) *writer {
 		}
 		defer wr.paused.RUnlock()
 		url := fmt.Sprintf("https://%s:6443/api/v1/namespaces/default/configmaps", w.lab.Host(planes[n%len(planes)]).Address)
-		req, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(fmt.Sprintf(`{"metadata":{"name":"write-%d"}}`, n)))
+		body := strings.NewReader(fmt.Sprintf(`{"metadata":{"name":"%s-%d"}}`, wr.prefix, n))
+		req, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, body)
 		req.Header.Set("Content-Type", "application/json")
 		return expect(wr.client.Load(), req, http.StatusCreated)
 	})
@@ -167,7 +170,7 @@ func (wr *writer) verify(host string) {
 		wr.w.Error("no write was acknowledged")
 	}
 	for _, n := range acked {
-		if !stored[fmt.Sprintf("write-%d", n)] {
+		if !stored[fmt.Sprintf("%s-%d", wr.prefix, n)] {
 			wr.w.Errorf("the acknowledged write %d is lost", n)
 		}
 	}

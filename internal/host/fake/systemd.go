@@ -140,8 +140,10 @@ func (m *Machine) execute(u *unit) error {
 	if err != nil {
 		return err
 	}
-	if err := m.runHook(u.file.pre); err != nil {
-		return err
+	for _, hook := range u.file.pre {
+		if err := m.runHook(hook); err != nil {
+			return err
+		}
 	}
 	if len(u.file.start) == 0 {
 		return errors.New("the service has no ExecStart")

@@ -14,7 +14,8 @@ import (
 
 // unitFile is what systemd reads of a unit.
 type unitFile struct {
-	pre, start, post []string
+	pre              [][]string
+	start, post      []string
 	flags            flags
 	environmentFiles []string
 	wants            []string
@@ -28,7 +29,7 @@ func parseUnitFile(data []byte) *unitFile {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		switch key {
 		case "ExecStartPre":
-			f.pre = commandWords(value)
+			f.pre = append(f.pre, commandWords(value))
 		case "ExecStart":
 			f.start = commandWords(value)
 		case "ExecStartPost":
@@ -108,11 +109,12 @@ func (m *Machine) runShell(script string, parameters []string) error {
 		command, rest, _ := strings.Cut(alternative, ` "`)
 		operand, rest, _ := strings.Cut(rest, `"`)
 		switch {
-		case command == "test -d" && m.disk.IsDir(operand), command == "test -e" && m.disk.Exists(operand):
+		case command == "test -d" && m.disk.IsDir(operand), command == "test -e" && m.disk.Exists(operand),
+			command == "test ! -e" && !m.disk.Exists(operand):
 			return nil
 		case command == "{ echo" && rest == "; exit 1; }":
 			return errors.New(operand)
-		case command != "test -d" && command != "test -e":
+		case !slices.Contains([]string{"test -d", "test -e", "test ! -e"}, command):
 			panic(fmt.Sprintf("the fake shell cannot run %q", alternative))
 		}
 	}

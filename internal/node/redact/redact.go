@@ -22,6 +22,9 @@ var patterns = []struct {
 		`\\?["']?[ \t]*[:=][ \t]*)(?:"(?:[^"\\\n]|\\.)*"|"[^"\n]*"|'[^'\n]*'|[^\s,}]+)`), "${1}" + mark},
 }
 
+// isSwitch matches a flag such as --client-cert-auth=true, which only looks like a secret.
+var isSwitch = regexp.MustCompile(`^\w+=(true|false)$`)
+
 // Text removes the known secrets from text, and whatever looks like one.
 func Text(text []byte, known ...[]byte) []byte {
 	for _, secret := range known {
@@ -32,7 +35,12 @@ func Text(text []byte, known ...[]byte) []byte {
 		}
 	}
 	for _, p := range patterns {
-		text = p.find.ReplaceAll(text, []byte(p.replace))
+		text = p.find.ReplaceAllFunc(text, func(match []byte) []byte {
+			if isSwitch.Match(match) {
+				return match
+			}
+			return p.find.ReplaceAll(match, []byte(p.replace))
+		})
 	}
 	return text
 }

@@ -22,7 +22,7 @@ func TestText(t *testing.T) {
 			t.Errorf("%q became %q", text, got)
 		}
 	}
-	const plain = "failed to list secrets for node cp1: https://10.0.0.1:6443/api sha256:abcd"
+	const plain = "failed to list secrets for node cp1: https://10.0.0.1:6443/api sha256:abcd --client-cert-auth=true"
 	if got := string(Text([]byte(plain))); got != plain {
 		t.Errorf("got %q", got)
 	}

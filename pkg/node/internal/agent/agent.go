@@ -15,6 +15,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/kube"
 	"github.com/kubeferry/kubeferry/internal/ui"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/etcdops"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/hostprep"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/plan"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
@@ -65,14 +66,14 @@ func Run(ctx context.Context, h host.Host, log io.Writer, rounds int) error {
 		if i > 0 {
 			pause(ctx)
 		}
-		err := keepRoute(s)
-		_, _ = daemon.SdNotify(false, daemon.SdNotifyReady) // The kubelet starts after the route.
+		err := errors.Join(keepRoute(s), fenceReplacedMember(ctx, s, opts))
+		_, _ = daemon.SdNotify(false, daemon.SdNotifyReady) // The kubelet and etcd start after these.
 		if err != nil {
 			return err
 		}
 		behind, err := round(ctx, s)
 		if behind {
-			return cmp.Or(follow(ctx, h, opts), err)
+			return cmp.Or(whenFree(ctx, h, opts, follow), err)
 		}
 		if err != nil || !s.State.Installed {
 			return err
@@ -87,6 +88,13 @@ func keepRoute(s *session.Session) error {
 		return err
 	}
 	return hostprep.AddServiceRoute(s.Host, s.Node())
+}
+
+func fenceReplacedMember(ctx context.Context, s *session.Session, opts session.Options) error {
+	if s.Kit == nil || !etcdops.NeedsFence(ctx, s) {
+		return nil
+	}
+	return whenFree(ctx, s.Host, opts, etcdops.Fence)
 }
 
 // round reports whether the node's files have yet to follow the cluster's members.
@@ -113,8 +121,11 @@ func round(ctx context.Context, s *session.Session) (behind bool, err error) {
 	return behind, s.WithAPI(func(ctx context.Context, api kube.API) error { return tendNodes(ctx, s, api, members) })(ctx)
 }
 
-// follow reads the records anew under the lock, as a user's command may have changed them.
-func follow(ctx context.Context, h host.Host, opts session.Options) error {
+// whenFree changes the host unless a user's command is doing so. It reads the
+// records anew under the lock, as such a command may have changed them.
+func whenFree(
+	ctx context.Context, h host.Host, opts session.Options, change func(context.Context, *session.Session) error,
+) error {
 	unlock, err := h.Files.TryLock(session.ChangeLock)
 	if errors.Is(err, disk.ErrLocked) {
 		return nil
@@ -124,12 +135,16 @@ func follow(ctx context.Context, h host.Host, opts session.Options) error {
 	}
 	defer unlock()
 	s, err := session.Open(ctx, h, opts)
-	if err != nil {
+	if err != nil || s.Own == nil {
 		return err
 	}
 	defer s.Close()
+	return change(ctx, s)
+}
+
+func follow(ctx context.Context, s *session.Session) error {
 	// What is damaged or half done is for the operator's command to finish.
-	if s.Lost != (session.Lost{}) || s.Own == nil || !s.State.Installed || s.State.CanRollBack() {
+	if s.Lost != (session.Lost{}) || !s.State.Installed || s.State.CanRollBack() {
 		return nil
 	}
 	if err := s.LoadBundles(ctx); err != nil {

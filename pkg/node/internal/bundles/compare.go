@@ -1,6 +1,7 @@
 package bundles
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -86,13 +87,17 @@ func (s *Set) CheckApps(st *state.State) error {
 }
 
 // Adopt makes the source the node's bundle, if that takes no upgrade.
-func (s *Set) Adopt(st *state.State) error {
+func (s *Set) Adopt(ctx context.Context, st *state.State) error {
 	root := s.Source.Digest()
 	switch {
 	case st.Target != "":
 		return step.Advise(errors.New("this node is in the middle of an upgrade"),
 			"run `nodeinstall upgrade BUNDLE` on every node to finish it, with --kit to change settings, "+
 				"or `nodeinstall upgrade --abort` to give it up")
+	case st.Node == "" && st.Installed:
+		if err := s.checkSourceIsInstalled(ctx); err != nil {
+			return err
+		}
 	case st.Node != "" && s.Release(st.Node) == s.Release(root):
 		return nil
 	case st.Node != "":

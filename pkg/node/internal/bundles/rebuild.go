@@ -3,6 +3,7 @@ package bundles
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path"
 	"slices"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/catalog"
 	"github.com/kubeferry/kubeferry/internal/fetch"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
+	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/state"
 )
 
@@ -76,4 +78,25 @@ func (s *Set) isInstalled(ctx context.Context, root digest.Digest, program strin
 	}
 	sum, _ := disk.Sum(ctx, s.Store.Files, entry.Path)
 	return sum == entry.Content.Digest
+}
+
+// checkSourceIsInstalled keeps a node that has lost all record of its bundle from changing
+// its versions unguarded. One program of a release is evidence enough, as another may be damaged.
+func (s *Set) checkSourceIsInstalled(ctx context.Context) error {
+	root := s.Source.Digest()
+	for _, release := range [][]string{{"kubelet", "kubeadm", "kubectl"}, {"etcd", "etcdctl", "etcdutl"}} {
+		present := slices.DeleteFunc(release, func(program string) bool {
+			entry, has := s.Program(root, program)
+			return !has || !disk.Exists(s.Store.Files, entry.Path)
+		})
+		matches := func(program string) bool { return s.isInstalled(ctx, root, program) }
+		if len(present) > 0 && !slices.ContainsFunc(present, matches) {
+			return step.Advise(
+				fmt.Errorf("this node runs another %s than that of bundle %s, so nothing was changed",
+					present[0], s.Source.Contents.Name),
+				"run `nodeinstall up BUNDLE --kit KITS` with the bundle that it runs; if you have none that fits, "+
+					"run `nodeinstall reset` here first")
+		}
+	}
+	return nil
 }

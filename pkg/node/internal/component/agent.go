@@ -16,6 +16,7 @@ func agent(n desired.Node) List {
 		name: config.Agent,
 		unit: []string{
 			"Description=Keeps the service route and follows the cluster's members", wantsOnline, afterOnline,
+			"Before=" + config.Etcd, // It first looks whether a recovery has replaced this member's cluster.
 		},
 		command: []string{installer, "serve", "agent"},
 		service: []string{"Type=notify"},

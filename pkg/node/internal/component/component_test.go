@@ -98,6 +98,21 @@ func TestEtcdStartsWithoutDataOnlyWithLeave(t *testing.T) {
 	wantError(t, run(absent, absent), "mount its disk, or run nodeinstall repair")
 }
 
+func TestEtcdDoesNotStartOnFencedData(t *testing.T) {
+	fence := t.TempDir() + "/replaced 100%"
+	run := func() error { return exec.CommandContext(t.Context(), "/bin/sh", "-c", requireNoFence, fence).Run() }
+	wantError(t, run(), "")
+	must(0, os.WriteFile(fence, nil, 0o600))
+	wantError(t, run(), "exit status 1")
+}
+
+func TestAStoredForceNewClusterNeverReachesEtcd(t *testing.T) {
+	n := sampleNode(cluster.Etcd)
+	n.Cluster.Etcd.ExtraArgs = cluster.Args{"force-new-cluster": "true"}
+	_, passed := etcdArgs(n)["force-new-cluster"]
+	wantEqual(t, "passed", false, passed)
+}
+
 // An upgrade removes the files that have left a group, by the names that the first release gave the groups.
 func TestTheGroupsAreThoseOfAReleasedLedger(t *testing.T) {
 	released := must(ledger.Open(disk.Local(), "../../../../testdata/formats/node-v1"))

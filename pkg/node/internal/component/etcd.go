@@ -1,6 +1,7 @@
 package component
 
 import (
+	"cmp"
 	"maps"
 	"path"
 
@@ -22,6 +23,8 @@ const (
 
 	requireData = `test -d "$0" || test -e "$1" || ` +
 		`{ echo "etcd has no data in $0; mount its disk, or run nodeinstall repair"; exit 1; }`
+	requireNoFence = `test ! -e "$0" || ` +
+		`{ echo "a restore or a recovery has replaced this etcd cluster; run nodeinstall repair"; exit 1; }`
 )
 
 // EtcdName is the component's.
@@ -29,6 +32,14 @@ const EtcdName = "etcd"
 
 // EtcdData is the folder that etcd makes in its data folder.
 func EtcdData(c *cluster.Cluster) string { return path.Join(c.Etcd.DataDir, "member") }
+
+// EtcdLog is the folder of etcd's write-ahead log, which a site may have put on another disk.
+func EtcdLog(c *cluster.Cluster) string {
+	return path.Clean(cmp.Or(c.Etcd.ExtraArgs["wal-dir"], path.Join(EtcdData(c), "wal")))
+}
+
+// EtcdFence marks data whose cluster has been replaced. etcd does not start while it exists.
+func EtcdFence(c *cluster.Cluster) string { return path.Join(EtcdData(c), "kubeferry-replaced") }
 
 // EtcdEnvironment words how a member with no data starts.
 func EtcdEnvironment(members, state, token string) []byte {
@@ -47,7 +58,6 @@ func etcd(n desired.Node) List {
 	if !n.Has(cluster.Etcd) {
 		return nil
 	}
-	log := path.Join(EtcdData(n.Cluster), "wal")
 	unit := daemon{
 		name:    config.Etcd,
 		unit:    []string{"Description=etcd", wantsOnline, afterOnline, mounts(n.Cluster.Etcd.DataDir)},
@@ -57,7 +67,8 @@ func etcd(n desired.Node) List {
 			"Type=exec",
 			"EnvironmentFile=" + EtcdGuard,
 			"EnvironmentFile=-" + EtcdFirstStart,
-			"ExecStartPre=" + systemd.CommandLine("/bin/sh", "-c", requireData, log, EtcdFirstStart),
+			"ExecStartPre=" + systemd.CommandLine("/bin/sh", "-c", requireData, EtcdLog(n.Cluster), EtcdFirstStart),
+			"ExecStartPre=" + systemd.CommandLine("/bin/sh", "-c", requireNoFence, EtcdFence(n.Cluster)),
 			"ExecStartPost=/bin/rm -f " + EtcdFirstStart,
 			"LimitNOFILE=65536",
 			"OOMScoreAdjust=-999",
@@ -97,5 +108,6 @@ func etcdArgs(n desired.Node) cluster.Args {
 		args[prefix+"client-cert-auth"] = "true"
 	}
 	maps.Copy(args, n.Cluster.Etcd.ExtraArgs)
+	delete(args, "force-new-cluster") // A kit from release 0.1 may have it, and it ejects the other members.
 	return args
 }

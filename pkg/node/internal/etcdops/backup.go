@@ -42,6 +42,10 @@ const Routine = "etcd"
 
 // Take writes a verified snapshot with the node's kit, and returns its path and revision.
 func (b Backup) Take(ctx context.Context, s *session.Session) (file string, revision int64, err error) {
+	if b.Output != "" && isFolder(s.Host.Files, b.Output) {
+		return "", 0, fmt.Errorf("%s is a folder; give -o a file, such as %s",
+			b.Output, path.Join(b.Output, s.Kit.Cluster.Name+backupSuffix))
+	}
 	n := s.Node()
 	// A member cut off from the quorum would hand out stale data without a word.
 	current, err := ownCluster(ctx, s, n)

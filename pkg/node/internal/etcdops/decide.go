@@ -69,7 +69,9 @@ func waitFor(format string, args ...any) func(next string, args ...any) decision
 	return func(next string, args ...any) decision { return decision{why: step.Advise(cause, next, args...)} }
 }
 
-func (v view) restoring() bool { return v.own.Purpose != "" && v.own.Purpose != newCluster }
+func isRestore(purpose string) bool { return purpose != "" && purpose != newCluster }
+
+func (v view) restoring() bool { return isRestore(v.own.Purpose) }
 
 func (v view) names(keep func(peerView) bool) []string {
 	var names []string
@@ -151,7 +153,15 @@ func keepPromise(v view) decision {
 func blocked(v view) (decision, bool) {
 	absent := v.names(func(p peerView) bool { return !v.waitsWithUs(p) })
 	lost := v.names(func(p peerView) bool { return p.Waiting != nil && (p.Waiting.Trace || !v.waitsWithUs(p)) })
-	if present := len(v.peers) + 1 - len(absent); present < v.majority() {
+	present := len(v.peers) + 1 - len(absent)
+	others := v.names(func(p peerView) bool {
+		return p.Waiting != nil && isRestore(p.Waiting.Purpose) && !v.waitsWithUs(p)
+	})
+	if present < v.majority() && v.restoring() && len(others) > 0 {
+		return waitFor("the restore on %s has another backup or --label than this one", list(others))(
+			"stop one of the two; then %s, with the same backup", restoreEverywhere), true
+	}
+	if present < v.majority() {
 		return waitFor("it takes %d of the %d etcd nodes to start, and %d are waiting",
 			v.majority(), len(v.peers)+1, present)(
 			"run the same command on %s; if one is gone for good, first give a new host its address", list(absent)), true

@@ -109,7 +109,7 @@ func TestANodeWithNoDataWaitsAndSaysWhy(t *testing.T) {
 			among("a", restoreA, waiting("b", restoreA), serving("c", "x", state.Origin{})), "c still serves other data",
 		},
 		"a restore of another backup": {
-			among("a", restoreA, waiting("b", etcd.Waiting{Purpose: "restored-2"}), silent("c")), "and 1 are waiting",
+			among("a", restoreA, waiting("b", etcd.Waiting{Purpose: "restored-2"}), silent("c")), "on b has another backup",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

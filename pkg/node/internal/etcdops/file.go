@@ -26,6 +26,9 @@ type BackupFile struct {
 func (b BackupFile) Read(
 	ctx context.Context, files disk.FS, snapshot io.Writer,
 ) (h backup.Header, kit []byte, err error) {
+	if isFolder(files, b.Path) {
+		return h, nil, fmt.Errorf("read backup %s: it is a folder; name one of the %s files", b.Path, backupSuffix)
+	}
 	f, err := files.Open(b.Path)
 	if err != nil {
 		return h, nil, err
@@ -39,6 +42,11 @@ func (b BackupFile) Read(
 		return h, nil, fmt.Errorf("read backup %s: %w", b.Path, err)
 	}
 	return h, kit, nil
+}
+
+func isFolder(files disk.FS, path string) bool {
+	info, err := files.Lstat(files.Resolve(path))
+	return err == nil && info.Mode.IsDir()
 }
 
 // Restore returns the restore of the backup, whose header is h, unless the node cannot run on its data.

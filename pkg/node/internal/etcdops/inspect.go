@@ -98,6 +98,9 @@ func Inspect(ctx context.Context, s *session.Session) *Report {
 // vantage picks a member that serves, this node's own if it can, and reports what stands in the way.
 func (r *Report) vantage(ctx context.Context, s *session.Session, n desired.Node, peers []peerView) (string, bool) {
 	own := askSelf(ctx, s, n)
+	if own == nil && n.Has(cluster.Etcd) && IsFenced(s) {
+		r.addf("run `nodeinstall repair` on "+n.Name, "%s", fenceReason(s))
+	}
 	if n.Has(cluster.Etcd) && own != nil {
 		_, err := ownCluster(ctx, s, n)
 		if other := otherCluster(n.Name, own.ID, err == nil, s.State.Member, peers); other != nil {

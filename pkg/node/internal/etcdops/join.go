@@ -6,10 +6,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"path"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/mod/semver"
 
@@ -37,6 +35,8 @@ type Options struct {
 	Rejoin bool
 	// Restore, if set, replaces the data.
 	Restore *Restore
+	// Without names the members whose data a recovery gives up, although their hosts are up.
+	Without []string
 }
 
 // member is this node's etcd during one operation.
@@ -60,7 +60,7 @@ func Steps(s *session.Session, n desired.Node, opts Options) []step.Step {
 	if opts.Restore != nil {
 		steps = append(steps, m.restoreStep())
 	}
-	return append(steps, m.joinStep(), m.startStep())
+	return append(steps, m.unfenceStep(), m.joinStep(), m.startStep())
 }
 
 func newMember(s *session.Session, n desired.Node, opts Options) *member {
@@ -291,33 +291,5 @@ func (m *member) permitFirstStart(members, clusterState string) error {
 }
 
 func (m *member) moveAside() error {
-	return MoveAside(m.s, m.node.Cluster.Etcd.DataDir)
-}
-
-const asidePrefix = "aside-"
-
-// MoveAside keeps a stopped member's data inside its data folder, which may be
-// a mount of its own, with the kit whose key decrypts its secrets.
-func MoveAside(s *session.Session, dataDir string) error {
-	data := path.Join(dataDir, "member")
-	if !s.Host.Exists(data) {
-		return nil
-	}
-	aside := path.Join(dataDir, asidePrefix+session.Stamp(time.Now()))
-	for s.Host.Exists(aside) { // The clock may have stepped back.
-		aside += "-again"
-	}
-	if err := s.Host.Files.MkdirAll(aside, 0o700); err != nil {
-		return err
-	}
-	if s.Kit != nil {
-		if err := disk.Write(s.Host.Files, path.Join(aside, s.Kit.Node.Name+".kit"), s.Kit.Raw, 0o600); err != nil {
-			s.Out.Linef("note: the kit could not be kept beside etcd's data: %v", err)
-		}
-	}
-	if err := s.Host.Files.Rename(data, path.Join(aside, "member")); err != nil {
-		return err
-	}
-	s.Out.Linef("etcd's data is now in %s", aside)
-	return nil
+	return MoveAside(m.s, m.node.Cluster)
 }

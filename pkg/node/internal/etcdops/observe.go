@@ -2,7 +2,6 @@ package etcdops
 
 import (
 	"context"
-	"path"
 	"slices"
 	"strings"
 
@@ -18,6 +17,11 @@ import (
 
 // survey asks every other etcd node's peer port, and each cluster that is found whether it has a quorum.
 func survey(ctx context.Context, s *session.Session, n desired.Node) ([]peerView, error) {
+	return surveyOtherClusters(ctx, s, n, "")
+}
+
+// surveyOtherClusters is survey, but asks nothing more of the members of the cluster with the ID known.
+func surveyOtherClusters(ctx context.Context, s *session.Session, n desired.Node, known string) ([]peerView, error) {
 	id, err := s.Clients.Identity(kit.EtcdCA)
 	if err != nil {
 		return nil, err
@@ -26,7 +30,7 @@ func survey(ctx context.Context, s *session.Session, n desired.Node) ([]peerView
 	peers := make([]peerView, len(others))
 	_ = parallel.Each(ctx, len(others)+1, others, func(i int, other cluster.Node) error {
 		peers[i] = peerView{name: other.Name, Answer: s.Host.Peers.AskPeerPort(ctx, id, other.Address)}
-		if peers[i].Running != nil {
+		if running := peers[i].Running; running != nil && running.ID != known {
 			peers[i].askQuorum(ctx, s, other.Address)
 		}
 		return nil
@@ -63,8 +67,9 @@ func askSelf(ctx context.Context, s *session.Session, n desired.Node) *etcd.Clus
 
 // HasData reports whether the node's etcd has a log, and so would not start from nothing.
 func HasData(s *session.Session) bool {
-	names, _ := s.Host.Files.ReadDir(path.Join(component.EtcdData(s.Kit.Cluster), "wal"))
-	return slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, ".wal") })
+	names, _ := s.Host.Files.ReadDir(component.EtcdLog(s.Kit.Cluster))
+	return s.Host.Exists(component.EtcdData(s.Kit.Cluster)) &&
+		slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, ".wal") })
 }
 
 // hasTrace reports whether anything here says that the site has had a cluster:

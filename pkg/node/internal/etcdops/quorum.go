@@ -187,6 +187,8 @@ func (m *member) rejoin(ctx context.Context, fault string) error {
 		switch {
 		case len(peers) == 0:
 			return step.Fatal(step.Advise(errors.New(fault), "%s", m.aloneAdvice()))
+		case d.action != join && IsFenced(m.s):
+			return replacementIsAway(peers)
 		case d.action != join:
 			return d.why
 		}

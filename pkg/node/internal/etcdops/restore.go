@@ -56,6 +56,10 @@ func (m *member) restoreStep() step.Step {
 			if err := m.stopUsers(ctx); err != nil {
 				return err
 			}
+			if HasData(m.s) {
+				m.s.Out.Linef("note: etcd is now stopped here, with its old data; " +
+					"`nodeinstall repair` cancels a restore that is still waiting")
+			}
 			d, err := m.gather(ctx, r.Purpose)
 			switch {
 			case err != nil:
@@ -82,12 +86,22 @@ func (m *member) workDir() string { return path.Join(m.node.Cluster.Etcd.DataDir
 
 func (m *member) staged() string { return path.Join(m.workDir(), "data", "member") }
 
+// stagedLog is beside a log that has a folder of its own, as that may be on another disk.
+func (m *member) stagedLog() string {
+	if hasSeparateLog(m.node.Cluster) {
+		return component.EtcdLog(m.node.Cluster) + ".restoring"
+	}
+	return path.Join(m.staged(), "wal")
+}
+
 // rebuild makes this member a new cluster of one, from the database that fill
 // writes. The new data is whole, and on record, before the old is touched.
 func (m *member) rebuild(ctx context.Context, origin state.Origin, revision int64, fill func(file string) error) error {
 	files := m.s.Host.Files
-	if err := files.RemoveAll(m.workDir()); err != nil {
-		return err
+	for _, dir := range []string{m.workDir(), m.stagedLog()} {
+		if err := files.RemoveAll(dir); err != nil {
+			return err
+		}
 	}
 	if err := files.MkdirAll(m.workDir(), 0o700); err != nil {
 		return err
@@ -99,6 +113,7 @@ func (m *member) rebuild(ctx context.Context, origin state.Origin, revision int6
 	peerURL := etcd.PeerURL(m.node.Address)
 	_, err := m.s.Host.Run(ctx, etcdutl, "snapshot", "restore", snapshot,
 		"--data-dir="+path.Dir(m.staged()),
+		"--wal-dir="+m.stagedLog(),
 		"--name="+m.node.Name,
 		"--initial-cluster="+m.node.Name+"="+peerURL,
 		"--initial-advertise-peer-urls="+peerURL,
@@ -110,6 +125,7 @@ func (m *member) rebuild(ctx context.Context, origin state.Origin, revision int6
 		return err
 	}
 	origin.Replaces = m.s.State.Member.Cluster
+	origin.Former = m.s.State.Member.Former
 	m.s.State.Member.Origin = &origin
 	if err := m.s.Save(); err != nil {
 		return err
@@ -153,6 +169,11 @@ func (m *member) swap(ctx context.Context) error {
 			return err
 		}
 		if err := m.s.Host.Files.Rename(m.staged(), component.EtcdData(m.node.Cluster)); err != nil {
+			return err
+		}
+	}
+	if m.s.Host.Exists(m.stagedLog()) { // Unless it is separate, it has just moved with the data.
+		if err := m.s.Host.Files.Rename(m.stagedLog(), component.EtcdLog(m.node.Cluster)); err != nil {
 			return err
 		}
 	}

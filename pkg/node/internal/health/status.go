@@ -76,6 +76,9 @@ func Inspect(ctx context.Context, s *session.Session) (Condition, error) {
 		resume = repair + "\n" + resume // Between its tasks an upgrade mends nothing, and waits for what is down.
 	}
 	c.Next = c.advise(resume, away, n.IsServer())
+	if strings.Contains(c.Next+"\n", "run `nodeinstall repair` on "+n.Name+"\n") {
+		c.Next = strings.TrimSuffix(c.Next, "\n"+repair) // It is the same command.
+	}
 	if s.State.Member.Origin != nil && s.State.Installed && !away && !strings.HasPrefix(c.Next, repair) {
 		// Until its rebuilt cluster is on record, the other nodes take that for a stranger.
 		c.Next = repair + "\n" + strings.TrimSuffix(c.Next, "\n"+repair)

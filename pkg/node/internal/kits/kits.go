@@ -2,6 +2,7 @@
 package kits
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -155,7 +156,12 @@ func checkChange(old, k *kit.Kit) error {
 		return step.Advise(
 			fmt.Errorf("the kit is of generation %d, and this node already has generation %d",
 				k.Site.Generation, old.Site.Generation),
-			"use the site folder's current kit")
+			"use the site folder's current kit; if that folder was recovered from an older kit or backup, "+
+				"recover it again, into an empty folder, with --generation %d", old.Site.Generation)
+	}
+	if old.Node.Name != k.Node.Name && old.Node.Address != k.Node.Address {
+		return step.Advise(fmt.Errorf("this node is %s, and the kit is that of %s", old.Node.Name, k.Node.Name),
+			"use %s.kit, or give --kit the folder of all kits", old.Node.Name)
 	}
 	var errs []error
 	now := fixedFields(k)
@@ -191,6 +197,8 @@ func fixedFields(k *kit.Kit) []field {
 		{"network.backend", c.Network.Backend},
 		{"kubeProxy.mode", c.KubeProxy.Mode},
 		{"etcd.dataDir", c.Etcd.DataDir},
+		{"etcd.extraArgs.wal-dir", cmp.Or(c.Etcd.ExtraArgs["wal-dir"], "not set")},
+		{"api.extraArgs.etcd-prefix", cmp.Or(c.API.ExtraArgs["etcd-prefix"], "/registry")},
 		{"containerd.dataDir", c.Containerd.DataDir},
 		{"kubelet.dataDir", c.Kubelet.DataDir},
 	}

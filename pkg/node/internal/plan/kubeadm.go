@@ -31,7 +31,7 @@ func (p *plan) kubeadmStep() step.Step {
 		Check: step.Unless(func(context.Context) error {
 			_, isNew, err := p.kubeadmInput()
 			if err == nil && isNew {
-				return errors.New("its configuration is new")
+				return errors.New("kubeadm's configuration has changed")
 			}
 			return err
 		}),

@@ -193,7 +193,8 @@ func (p *plan) revive(ctx context.Context) error {
 		p.components.At(component.ControlPlane), p.components.At(component.NodeAgent))
 	for _, c := range order {
 		running, _ := readiness.Running(ctx, s, c)
-		if running && c.Guarded && p.node.IsServer() || c.Stage == component.Store && !etcdops.HasData(s) {
+		cannotStart := c.Stage == component.Store && (!etcdops.HasData(s) || etcdops.IsFenced(s))
+		if running && c.Guarded && p.node.IsServer() || cannotStart {
 			continue
 		}
 		if err := s.Run.Run(ctx, rollout.Step(s, p.node, c, "host")); err != nil {

@@ -2,15 +2,18 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/internal/node/step"
+	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/readiness"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
 
@@ -94,11 +97,39 @@ func Restart(ctx context.Context, s *session.Session, n desired.Node, c componen
 	case !now.needsTurn():
 		return begin(ctx, s, d)
 	}
+	if c.Ready == component.ServesAPI && s.Changing() && readRecord(ctx, s, n) == nil {
+		d.Ready = servesTheSameData(s, n, d.Ready)
+	}
 	d.Spare = func(ctx context.Context, client etcd.Client) error { return spare(ctx, s, n, c, client) }
 	if c.Ready == component.ServesQuorum {
 		d.WhileFull = func(ctx context.Context, client etcd.Client) error { return raisesQuotaNext(ctx, n, client) }
 	}
 	return Disrupt(ctx, s, d)
+}
+
+func readRecord(ctx context.Context, s *session.Session, n desired.Node) error {
+	api, err := s.Clients.APIAt(config.DirectAPI(n.Node.Node))
+	if err != nil {
+		return err
+	}
+	_, err = record.Read(ctx, api)
+	return err
+}
+
+// servesTheSameData also fails an API server that is ready, and has lost sight of the cluster's objects.
+func servesTheSameData(s *session.Session, n desired.Node, w step.Wait) step.Wait {
+	ready := w.Probe
+	w.Probe = func(ctx context.Context) error {
+		if err := ready(ctx); err != nil {
+			return err
+		}
+		err := readRecord(ctx, s, n)
+		if errors.Is(err, record.ErrNone) {
+			return step.Fatal(errors.New("with this change, the API server does not find the cluster's objects in etcd"))
+		}
+		return err
+	}
+	return w
 }
 
 // restarts is false if only files differ that a running program reads as it goes.

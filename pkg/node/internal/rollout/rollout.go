@@ -141,11 +141,14 @@ func Try(ctx context.Context, s *session.Session, c Change) error {
 	if cause == nil || ctx.Err() != nil || s.Run.DryRun || !c.Bad(cause) {
 		return cause
 	}
-	s.Out.Linef("[rollback] the change failed, so this node rolls it back")
 	finding := step.ChangeOf(cause)
 	next := c.Next
 	if _, wasRefused := errors.AsType[refused](cause); wasRefused {
+		s.Out.Linef("[rollback] the change failed on another server, so this node undoes its preparations")
 		next = finding.Next
+		c.Undone = "this node keeps its previous settings"
+	} else {
+		s.Out.Linef("[rollback] the change failed, so this node rolls it back")
 	}
 	if err := c.Undo(ctx); err != nil {
 		return step.Advise(fmt.Errorf("%s\nthe rollback failed too: %s", finding.What, step.ChangeOf(err).What),

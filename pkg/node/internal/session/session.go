@@ -148,12 +148,12 @@ func (s *Session) LoadBundles(ctx context.Context) error {
 // Require says why the host is not a node, or has none of the roles if any are given.
 func (s *Session) Require(roles ...cluster.Role) error {
 	switch {
-	case s.Kit == nil && s.Lost.Kit:
-		return step.Advise(fmt.Errorf("%s is missing or damaged", KitFile),
-			"run `nodeinstall repair --kit KITS`; if the site folder is lost, `nodeinstall site recover` rebuilds it")
 	case s.State.Node == "" && s.Lost.State:
 		return step.Advise(fmt.Errorf("%s is missing or damaged, and so is the node's copy of its bundle", StateFile),
 			"run `nodeinstall up BUNDLE --kit KITS` with the cluster's bundle")
+	case s.Kit == nil && s.Lost.Kit:
+		return step.Advise(fmt.Errorf("%s is missing or damaged", KitFile),
+			"run `nodeinstall repair --kit KITS`; if the site folder is lost, `nodeinstall site recover` rebuilds it")
 	case s.Kit == nil || s.State.Node == "":
 		return step.Advise(errors.New("this host is not a node"), "install it with `nodeinstall up BUNDLE --kit KITS`")
 	case len(roles) == 0 || s.Kit.Node.Has(roles...):

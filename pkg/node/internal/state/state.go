@@ -89,6 +89,8 @@ type Origin struct {
 	// Cluster and Replaces are the IDs of the new cluster and the old.
 	Cluster  string `json:"cluster,omitempty"`
 	Replaces string `json:"replaces,omitempty"`
+	// Former is the ID of the cluster that the old one had replaced in its turn.
+	Former string `json:"former,omitempty"`
 }
 
 // ErrDamaged says that a file cannot be understood.

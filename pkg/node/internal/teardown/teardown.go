@@ -66,7 +66,7 @@ func (t *teardown) steps() []step.Step {
 		steps = append(steps, always("stop the pods and services", t.stopAll))
 		if t.node.Has(cluster.Etcd) {
 			steps = append(steps, always("move etcd's data aside", func(context.Context) error {
-				return etcdops.MoveAside(s, t.node.Cluster.Etcd.DataDir)
+				return etcdops.MoveAside(s, t.node.Cluster)
 			}))
 		}
 		if t.node.Kubernetes() {
