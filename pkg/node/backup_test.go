@@ -94,3 +94,20 @@ func TestTheNewestBackupIsKeptAfterTheClockStepsBack(t *testing.T) {
 		r.want(len(kept) == 2 && slices.Contains(kept, latest), "the backups are %v, want two with %s", kept, latest)
 	})
 }
+
+func TestANamedBackupReplacesOnlyAnEarlierOneOfTheSameData(t *testing.T) {
+	scenario(t, single, func(r *rig) {
+		m := r.machine("cp1")
+		const folder, backUp = "/srv/nightly", "etcd backup /srv/nightly/dc1.backup"
+		r.must("cp1", backUp)
+		r.write()
+		r.must("cp1", backUp)
+		r.want(len(m.Files(folder)) == 1, "the files are %v, want one", m.Files(folder))
+
+		r.must("cp1", "etcd restore BACKUP")
+		r.wantText(r.must("cp1", backUp).output, "may hold data that this backup lacks", "dc1.backup.replaced-")
+		r.must("cp1", backUp)
+		r.want(len(m.Files(folder)) == 2, "the files are %v, want the new backup and the one from before the restore",
+			m.Files(folder))
+	})
+}

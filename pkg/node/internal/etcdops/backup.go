@@ -66,11 +66,27 @@ func (b Backup) Take(ctx context.Context, s *session.Session) (file string, revi
 	if name.revision, err = snapshot(ctx, s, n); err != nil {
 		return "", 0, err
 	}
-	file = cmp.Or(b.Output, path.Join(dir, name.String()))
-	if err := b.write(ctx, s, file, name.revision); err != nil || b.Output != "" || b.Kind != Routine {
+	if b.Output != "" {
+		return b.Output, name.revision, b.writeOutput(ctx, s, name.revision)
+	}
+	file = path.Join(dir, name.String())
+	if err := b.write(ctx, s, file, name.revision); err != nil || b.Kind != Routine {
 		return file, name.revision, err
 	}
 	return file, name.revision, prune(ctx, s, n, name)
+}
+
+func (b Backup) writeOutput(ctx context.Context, s *session.Session, revision int64) error {
+	if err := keepUnlessSuperseded(ctx, s, b.Output); err != nil {
+		return err
+	}
+	if err := b.write(ctx, s, b.Output, revision); err != nil {
+		return err
+	}
+	if err := listBackup(ctx, s, b.Output); err != nil {
+		s.Out.Linef("note: the next backup of this name will keep this one beside it: %v", err)
+	}
+	return nil
 }
 
 func snapshot(ctx context.Context, s *session.Session, n desired.Node) (revision int64, err error) {

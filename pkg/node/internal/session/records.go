@@ -156,7 +156,7 @@ func (s *Session) SaveStep(phase string) step.Step {
 		Check: step.Unless(func(context.Context) error {
 			files, err := s.outdated()
 			if len(files) > 0 {
-				return fmt.Errorf("%s is out of date or damaged", files[0].path)
+				return fmt.Errorf("%s must be rewritten", files[0].path)
 			}
 			return err
 		}),
