@@ -93,6 +93,8 @@ func siteCheckCommand() *cobra.Command {
 				problems = invalid.Problems
 			} else if err != nil {
 				return err
+			} else if err := site.CheckAuthorities(c); err != nil {
+				problems = append(problems, strictyaml.Problem{Message: err.Error()})
 			}
 			if source != "" {
 				b, err := archive.Open(cmd.Context(), source, network)

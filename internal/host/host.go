@@ -6,6 +6,7 @@ package host
 
 import (
 	"context"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/kube"
 	"github.com/kubeferry/kubeferry/internal/node/peer"
+	"github.com/kubeferry/kubeferry/internal/node/podnet"
 	"github.com/kubeferry/kubeferry/internal/node/systemd"
 	"github.com/kubeferry/kubeferry/internal/ocitar"
 	"github.com/kubeferry/kubeferry/internal/pki"
@@ -68,6 +70,8 @@ type Kernel interface {
 	Memory() int64
 	Confined() bool
 	FilesystemOf(path string) Filesystem
+	// Immutable returns the file at path, or the folder that it would be made in, if chattr protects that.
+	Immutable(path string) string
 	SyncTime(path string) time.Duration
 	SetSysctl(key, value string) error
 	Unmount(trees []string) error
@@ -77,6 +81,11 @@ type Kernel interface {
 type Network interface {
 	Addresses() ([]Address, error)
 	Routes() ([]Route, error)
+	// LinkName returns an interface's name, and LinkIndex its index or zero.
+	LinkName(index int) string
+	LinkIndex(name string) int
+	// Lookup resolves a name as the kubelet would.
+	Lookup(ctx context.Context, name string) ([]netip.Addr, error)
 	PortFree(port int) bool
 	AddServiceRoute(network, address string) error
 	RemoveRoute(r Route) error
@@ -98,8 +107,13 @@ type Peers interface {
 	Explain(ctx context.Context, id pki.Identity, targets []peer.Target) string
 	Dial(ctx context.Context, hostPort string) error
 	Resolve(ctx context.Context, server, name string) error
+	// AsPod gives use a place in the pod network, from which it can ask a name server.
+	AsPod(ctx context.Context, plugin podnet.Plugin, use func(Resolve) error) error
 	AskProbe(ctx context.Context, from, to string) error
 }
+
+// Resolve asks a server for a name's address.
+type Resolve func(ctx context.Context, server, name string) error
 
 // Local returns this machine. It connects to nothing until it is used.
 func Local() Host {

@@ -20,6 +20,7 @@ type Filesystem struct {
 	Device     uint64
 	Size, Free int64
 	NoExec     bool
+	ReadOnly   bool
 }
 
 type localKernel struct{}
@@ -66,11 +67,22 @@ func (localKernel) FilesystemOf(path string) Filesystem {
 	_ = unix.Stat(nearest(path), &stat)
 	_ = unix.Statfs(nearest(path), &fs)
 	return Filesystem{
-		Device: stat.Dev,
-		Size:   int64(fs.Blocks) * fs.Bsize,
-		Free:   int64(fs.Bavail) * fs.Bsize,
-		NoExec: fs.Flags&unix.ST_NOEXEC != 0,
+		Device:   stat.Dev,
+		Size:     int64(fs.Blocks) * fs.Bsize,
+		Free:     int64(fs.Bavail) * fs.Bsize,
+		NoExec:   fs.Flags&unix.ST_NOEXEC != 0,
+		ReadOnly: fs.Flags&unix.ST_RDONLY != 0,
 	}
+}
+
+func (localKernel) Immutable(path string) string {
+	var stat unix.Statx_t
+	found := nearest(path)
+	_ = unix.Statx(unix.AT_FDCWD, found, 0, 0, &stat) // What cannot be asked shows no attribute.
+	if stat.Attributes&(unix.STATX_ATTR_IMMUTABLE|unix.STATX_ATTR_APPEND) == 0 {
+		return ""
+	}
+	return found
 }
 
 // SyncTime returns the 90th percentile of a few writes like etcd's, where path

@@ -34,6 +34,8 @@ type Route struct {
 	Network         netip.Prefix
 	Gateway, Source netip.Addr
 	Link            int
+	// Discards is true for a blackhole, or a route that answers with an error.
+	Discards bool
 }
 
 type localNetwork struct{}
@@ -74,9 +76,33 @@ func (localNetwork) Routes() ([]Route, error) {
 	}
 	routes := make([]Route, len(list))
 	for i, r := range list {
-		routes[i] = Route{prefixOf(r.Dst), addrOf(r.Gw), addrOf(r.Src), r.LinkIndex}
+		routes[i] = Route{prefixOf(r.Dst), addrOf(r.Gw), addrOf(r.Src), r.LinkIndex, r.Type != unix.RTN_UNICAST}
 	}
 	return routes, nil
+}
+
+func (localNetwork) LinkName(index int) string {
+	link, err := netlink.LinkByIndex(index)
+	if err != nil {
+		return "interface " + strconv.Itoa(index)
+	}
+	return link.Attrs().Name
+}
+
+func (localNetwork) LinkIndex(name string) int {
+	link, err := netlink.LinkByName(name)
+	if err != nil {
+		return 0
+	}
+	return link.Attrs().Index
+}
+
+func (localNetwork) Lookup(ctx context.Context, name string) ([]netip.Addr, error) {
+	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip4", name)
+	for i, address := range addresses {
+		addresses[i] = address.Unmap()
+	}
+	return addresses, err
 }
 
 func (r Route) netlink(scope netlink.Scope) *netlink.Route {

@@ -7,6 +7,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/kube"
 	"github.com/kubeferry/kubeferry/internal/node/peer"
+	"github.com/kubeferry/kubeferry/internal/node/podnet"
 	"github.com/kubeferry/kubeferry/internal/node/probe"
 	"github.com/kubeferry/kubeferry/internal/pki"
 )
@@ -65,11 +66,21 @@ func (localPeers) Dial(ctx context.Context, hostPort string) error {
 }
 
 func (localPeers) Resolve(ctx context.Context, server, name string) error {
-	resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, protocol, _ string) (net.Conn, error) {
-		return (&net.Dialer{}).DialContext(ctx, protocol, server)
-	}}
-	_, err := resolver.LookupNetIP(ctx, "ip4", name)
-	return err
+	return resolveWith((&net.Dialer{}).DialContext)(ctx, server, name)
+}
+
+func (localPeers) AsPod(ctx context.Context, plugin podnet.Plugin, use func(Resolve) error) error {
+	return podnet.Visit(ctx, plugin, func(dial podnet.Dial) error { return use(resolveWith(dial)) })
+}
+
+func resolveWith(dial podnet.Dial) Resolve {
+	return func(ctx context.Context, server, name string) error {
+		resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, protocol, _ string) (net.Conn, error) {
+			return dial(ctx, protocol, server)
+		}}
+		_, err := resolver.LookupNetIP(ctx, "ip4", name)
+		return err
+	}
 }
 
 func (localPeers) AskProbe(ctx context.Context, from, to string) error {

@@ -117,6 +117,26 @@ func (a Authority) Renew(old Pair, r Request, lifetime time.Duration) (Pair, err
 	return p, err
 }
 
+// MayIssue says why a peer would refuse the certificate that the CA issues for r, if it would.
+func (a Authority) MayIssue(r Request) error {
+	p, err := a.Issue(r, time.Hour)
+	if err != nil {
+		return err
+	}
+	issued, err := p.parse()
+	if err != nil {
+		return err
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(a.Signer())
+	for _, usage := range issued.Leaf.ExtKeyUsage { // One by one, as Verify is content with any of a list.
+		if _, err := issued.Leaf.Verify(x509.VerifyOptions{Roots: roots, KeyUsages: []x509.ExtKeyUsage{usage}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Check says why p is not a current certificate for r from the signer, if it is not.
 func (a Authority) Check(p Pair, r Request) error {
 	got, err := verifyLeaf(signedPair{ca: string(a.Cert), cert: string(p.Cert), key: string(p.Key)})

@@ -112,6 +112,8 @@ type KubeProxy struct {
 type Containerd struct {
 	DataDir   string `json:"dataDir,omitempty"`
 	ExtraArgs Args   `json:"extraArgs,omitempty"`
+	// OpenFiles is how many files a container may have open. Zero means 1048576.
+	OpenFiles int `json:"openFiles,omitempty"`
 	// Config patches config.toml, which is in version 3 of containerd's format.
 	Config Patch `json:"config,omitempty"`
 }
@@ -130,7 +132,9 @@ func Load(path string) (*Cluster, error) {
 	c.validateCounts(doc)
 	c.validateEtcdFlags(doc)
 	c.validatePatches(doc)
-	return c.validate(doc, filepath.Dir(path))
+	c.validate(doc, filepath.Dir(path))
+	c.validateSiteServers(doc)
+	return c.unlessInvalid(doc)
 }
 
 // Parse validates a cluster file. Its error lists every problem, with lines, under the given name.
@@ -141,7 +145,8 @@ func Parse(name string, data []byte) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.validate(doc, filepath.Dir(name))
+	c.validate(doc, filepath.Dir(name))
+	return c.unlessInvalid(doc)
 }
 
 func decode(name string, data []byte) (*Cluster, *strictyaml.Document, error) {
@@ -150,14 +155,17 @@ func decode(name string, data []byte) (*Cluster, *strictyaml.Document, error) {
 	return &c, doc, err
 }
 
-// validate fills in the defaults, and returns c unless the document has a problem.
-func (c *Cluster) validate(doc *strictyaml.Document, dir string) (*Cluster, error) {
+// validate also fills in the defaults.
+func (c *Cluster) validate(doc *strictyaml.Document, dir string) {
 	c.APIVersion, c.Kind = strictyaml.APIVersion, "Cluster"
 	c.validateNodes(doc)
 	c.validateNetwork(doc)
 	c.validateCare(doc)
 	c.validateSettings(doc)
 	c.validateTrust(doc, dir)
+}
+
+func (c *Cluster) unlessInvalid(doc *strictyaml.Document) (*Cluster, error) {
 	if err := doc.Err(); err != nil {
 		return nil, err
 	}

@@ -55,6 +55,11 @@ func TestLoadRefusesSettingsThatParseStillOpens(t *testing.T) {
 		{"etcd: {extraArgs: {force-new-cluster: \"true\"}}", ":6: etcd.extraArgs.force-new-cluster: it ejects the other"},
 		{"etcd: {extraArgs: {wal-dir: wal}}", `:6: etcd.extraArgs.wal-dir: "wal" is not the absolute path`},
 		{"etcd: {backups: {keep: 0}}", ":6: etcd.backups.keep: must be 1 or more"},
+		{"dns: {upstreams: [10.100.0.53]}", ":6: dns.upstreams[0]: 10.100.0.53 is inside network.services"},
+		{`dns: {upstreams: ["10.244.0.53:53"]}`, "10.244.0.53 is inside network.pods (10.244.0.0/16)"},
+		{`api: {endpoint: "10.101.0.5:6443"}`, ":6: api.endpoint: 10.101.0.5 is inside network.services"},
+		{`registries: [{host: "10.102.0.7:5000"}]`, ":6: registries[0].host: 10.102.0.7 is inside"},
+		{`registries: [{host: docker.io, mirrors: ["http://10.244.1.1/"]}]`, "mirrors[0]: 10.244.1.1 is inside"},
 		{"upgrade: {batch: 0}", ":6: upgrade.batch: must be 1 or more"},
 	} {
 		if _, err := load(t, test.settings, nil); !strings.Contains(fmt.Sprint(err), test.want) {
@@ -138,5 +143,20 @@ func TestNoJoinedCertificateIsDropped(t *testing.T) {
 	_, err := load(t, settings, map[string]string{"ca.pem": first + second[:len(second)/2]})
 	if !strings.Contains(fmt.Sprint(err), "only 1 of its 2 PEM blocks") {
 		t.Errorf("a truncated certificate gave %v", err)
+	}
+}
+
+func TestAWaiverAdmitsARegistryInTheCluster(t *testing.T) {
+	settings := "registries: [{host: \"10.96.0.20:5000\"}]\npreflight: {waive: [networks]}"
+	if _, err := load(t, settings, nil); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestOpenFilesHasLimits(t *testing.T) {
+	for value, valid := range map[string]bool{"65536": true, "100": false, "-1": false, "4000000000": false} {
+		if _, err := load(t, "containerd: {openFiles: "+value+"}", nil); (err == nil) != valid {
+			t.Errorf("%s: got %v", value, err)
+		}
 	}
 }

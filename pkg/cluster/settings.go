@@ -32,6 +32,9 @@ func (c *Cluster) validateSettings(doc *strictyaml.Document) {
 	checkArgs(doc, "containerd", c.Containerd.ExtraArgs, "root", "config", "address")
 	checkArgs(doc, "etcd", c.Etcd.ExtraArgs, "data-dir", "name", "config-file", "initial-cluster", "initial-cluster-state", "initial-cluster-token")
 	c.checkDataDirs(doc)
+	if files := c.Containerd.OpenFiles; files != 0 && (files < 1024 || files > 1<<30) {
+		doc.Addf("containerd.openFiles", "must be between 1024 and %d", 1<<30)
+	}
 }
 
 // checkArgs refuses the owned flags, since reset and repair rely on their values.

@@ -26,6 +26,8 @@ type nodePaths struct {
 	// inboxes begins the name of each job's folder for the installer and the bundle. It is not below /tmp, which
 	// hardened hosts mount small and noexec.
 	inboxes string
+	// execCopy is where a job's installer goes if /var is noexec too.
+	execCopy string
 	// jobs holds the lock, and each job's log, exit code and kit. It is in memory, so the decrypted kit does not
 	// outlast a power cut, and a full disk does not lose the result.
 	jobs string
@@ -35,6 +37,7 @@ var paths = nodePaths{
 	installed: config.Bin + "nodeinstall",
 	blobs:     config.Blobs,
 	inboxes:   "/var/lib/kubeferry-inbox",
+	execCopy:  config.Bin + ".kubeferry-fleet",
 	jobs:      "/run/kubeferry-fleet",
 }
 
@@ -55,6 +58,7 @@ func (id jobID) script(body string, inputs variables) string {
 	all := variables{
 		"id": string(id), "job": id.folder(), "inbox": id.inbox(),
 		"jobs": paths.jobs, "inboxes": paths.inboxes, "installed": paths.installed, "blobs": paths.blobs,
+		"exec_copy": paths.execCopy,
 	}
 	maps.Copy(all, inputs)
 	var script strings.Builder

@@ -90,6 +90,9 @@ func explain(err error, stderr string) error {
 	if !exited {
 		return err
 	}
+	if strings.Contains(stderr, "must have a tty") { // A terminal would garble the bundle on its way.
+		stderr += "sudo has requiretty set; on the node, add `Defaults:USER !requiretty` for your user with `visudo`"
+	}
 	return fmt.Errorf("%s (%w)", diagnosis(stderr), err)
 }
 

@@ -64,7 +64,7 @@ func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "ssh" {
 		syscall.Exit(standInSSH(os.Args[1:])) // os.Exit takes a second under the race detector.
 	}
-	for _, path := range []*string{&paths.installed, &paths.blobs, &paths.inboxes, &paths.jobs} {
+	for _, path := range []*string{&paths.installed, &paths.blobs, &paths.inboxes, &paths.execCopy, &paths.jobs} {
 		*path = "." + *path
 	}
 	limits.retry = 20 * time.Millisecond

@@ -18,6 +18,11 @@ import (
 // expired, all are replaced in one step. c may name the site's own new CAs; if
 // it is nil, the cluster stays as it is and the CAs are generated.
 func RotateCA(ctx context.Context, c *cluster.Cluster, opts Options) (*Result, error) {
+	if c != nil {
+		if err := CheckAuthorities(c); err != nil {
+			return nil, err
+		}
+	}
 	f, err := openFolder(opts)
 	if err != nil {
 		return nil, err

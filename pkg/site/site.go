@@ -54,6 +54,9 @@ func Create(ctx context.Context, c *cluster.Cluster, opts Options) (*Result, err
 	if err := c.CheckPatches(); err != nil {
 		return nil, err
 	}
+	if err := CheckAuthorities(c); err != nil {
+		return nil, err
+	}
 	f, err := createFolder(opts)
 	if err != nil {
 		return nil, err

@@ -26,8 +26,8 @@ func (w *world) fetch(host, path, name string) error {
 const fleetFlags = " --site site --user admin"
 
 // bootWithLaptop adds a host from which the user admin can reach the others by SSH.
-func (w *world) bootWithLaptop(hosts []string) {
-	w.boot(append(slices.Clone(hosts), "laptop"), "openssh-server", "sudo")
+func (w *world) bootWithLaptop(hosts []string, packages ...string) {
+	w.boot(append(slices.Clone(hosts), "laptop"), append(packages, "openssh-server", "sudo")...)
 	w.sh("laptop", "ssh-keygen -q -t ed25519 -N '' -f /root/.ssh/id_ed25519")
 	w.must(w.fetch("laptop", "/root/.ssh/id_ed25519.pub", "key.pub"))
 	w.all(`useradd -m -p '*' admin; install -d -o admin ~admin/.ssh; install -o admin key.pub ~admin/.ssh/authorized_keys

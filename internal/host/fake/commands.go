@@ -39,7 +39,7 @@ func (r commands) run(c command.Command) ([]byte, error) {
 	m := r.Machine
 	given := parseFlags(c.Args)
 	if c.Args[0] == "modprobe" {
-		if !given.has("dry-run") {
+		if !given.has("show-depends") {
 			m.loadModule(c.Args[1])
 		}
 		return nil, nil

@@ -184,11 +184,16 @@ func (r runtime) RemovePods(ctx context.Context, which containerd.Pods) error {
 }
 
 func (m *Machine) removePods(which containerd.Pods) {
-	if which != containerd.OtherPods {
+	switch which {
+	case containerd.AllPods:
 		clear(m.staticPods)
-	}
-	if which != containerd.ControlPlanePods {
 		clear(m.pods)
+	case containerd.ControlPlanePods:
+		clear(m.staticPods)
+	case containerd.OtherPods:
+		clear(m.pods)
+	case containerd.FlannelPod:
+		delete(m.pods, flannelKey)
 	}
 	m.world.touch()
 }

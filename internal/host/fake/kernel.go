@@ -27,7 +27,8 @@ func (m *Machine) bootKernel() {
 			_ = m.setSysctl(strings.TrimSpace(key), strings.TrimSpace(value)) // A boot passes over unknown keys.
 		}
 	}
-	m.routes = []host.Route{{Network: netip.PrefixFrom(netip.MustParseAddr(m.Address), 24).Masked(), Link: link}}
+	address := netip.MustParseAddr(m.Address)
+	m.routes = []host.Route{{Network: netip.PrefixFrom(address, 24).Masked(), Source: address, Link: Link}}
 }
 
 func (m *Machine) loadModule(name string) {
@@ -57,6 +58,8 @@ func (kernel) CPUs() int                     { return 4 }
 func (kernel) Memory() int64                 { return 8 << 30 }
 func (kernel) Confined() bool                { return false }
 func (kernel) SyncTime(string) time.Duration { return time.Millisecond }
+
+func (kernel) Immutable(string) string { return "" }
 
 func (kernel) FilesystemOf(string) host.Filesystem {
 	return host.Filesystem{Device: 1, Size: 100 << 30, Free: 80 << 30}

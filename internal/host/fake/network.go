@@ -11,18 +11,27 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 )
 
-// link is the index of every machine's one interface.
-const link = 2
+// Link is the index of every machine's one interface.
+const Link = 2
 
 // network is a process's host.Network. There is no default route and no packet filter.
 type network struct{ *Process }
 
 func (n network) Addresses() ([]host.Address, error) {
-	return []host.Address{{IP: netip.MustParseAddr(n.Machine.Address), Link: link}}, nil
+	return []host.Address{{IP: netip.MustParseAddr(n.Machine.Address), Link: Link}}, nil
 }
 
 func (n network) Routes() ([]host.Route, error) {
 	return read(n.Process, func() ([]host.Route, error) { return slices.Clone(n.Machine.routes), nil })
+}
+
+func (network) LinkName(int) string { return "eth0" }
+
+// LinkIndex knows no link of flannel's: the pods of the model need no routes.
+func (network) LinkIndex(string) int { return 0 }
+
+func (network) Lookup(_ context.Context, name string) ([]netip.Addr, error) {
+	return nil, fmt.Errorf("lookup %s: no such host", name)
 }
 
 func (n network) PortFree(port int) bool {
@@ -62,7 +71,7 @@ func (n network) AddServiceRoute(services, address string) error {
 	if address != n.Machine.Address {
 		return fmt.Errorf("no interface has the address %s", address)
 	}
-	route := host.Route{Network: prefix, Source: netip.MustParseAddr(address), Link: link}
+	route := host.Route{Network: prefix, Source: netip.MustParseAddr(address), Link: Link}
 	return n.change(func(m *Machine) { m.addRoute(route) })
 }
 
@@ -75,6 +84,13 @@ func (m *Machine) addRoute(r host.Route) {
 // AddRoute adds a route of the site's own.
 func (m *Machine) AddRoute(r host.Route) { m.world.edit(func() { m.addRoute(r) }) }
 
+// RemoveRoute takes one away, as a network manager would.
+func (m *Machine) RemoveRoute(r host.Route) { m.world.edit(func() { m.removeRoute(r) }) }
+
+func (m *Machine) removeRoute(r host.Route) {
+	m.routes = slices.DeleteFunc(m.routes, func(other host.Route) bool { return other == r })
+}
+
 // HasRoute reports whether a route is in the table.
 func (m *Machine) HasRoute(r host.Route) (has bool) {
 	m.world.look(func() { has = slices.Contains(m.routes, r) })
@@ -82,13 +98,11 @@ func (m *Machine) HasRoute(r host.Route) (has bool) {
 }
 
 func (m *Machine) routesTo(address netip.Addr) bool {
-	return slices.ContainsFunc(m.routes, func(r host.Route) bool { return r.Network.Contains(address) })
+	return slices.ContainsFunc(m.routes, func(r host.Route) bool { return !r.Discards && r.Network.Contains(address) })
 }
 
 func (n network) RemoveRoute(r host.Route) error {
-	return n.change(func(m *Machine) {
-		m.routes = slices.DeleteFunc(m.routes, func(other host.Route) bool { return other == r })
-	})
+	return n.change(func(m *Machine) { m.removeRoute(r) })
 }
 
 func (n network) PodBridge() string {

@@ -9,9 +9,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/kube"
 	"github.com/kubeferry/kubeferry/internal/node/peer"
+	"github.com/kubeferry/kubeferry/internal/node/podnet"
 	"github.com/kubeferry/kubeferry/internal/pki"
 )
 
@@ -118,6 +120,31 @@ func (p peers) Resolve(ctx context.Context, server, name string) error {
 		}
 		return nil
 	})
+}
+
+func (p peers) AsPod(ctx context.Context, _ podnet.Plugin, use func(host.Resolve) error) error {
+	forwards, err := read(p.Process, func() (bool, error) {
+		if !p.Machine.attachPod() {
+			return false, errors.New("run /opt/cni/bin/flannel: exit status 1")
+		}
+		return p.Machine.disk.Text(host.SysctlPath("net.ipv4.ip_forward")) == "1", nil
+	})
+	if err != nil {
+		return err
+	}
+	// One answer stands for all of a visit, as the model loses no packet by chance.
+	answer := errors.New("i/o timeout")
+	if forwards {
+		answer = p.call(ctx, p.Machine.answersPods)
+	}
+	return use(func(context.Context, string, string) error { return answer })
+}
+
+func (m *Machine) answersPods() error {
+	if !m.resolves() {
+		return silence{errors.New("i/o timeout"), dialTimeout}
+	}
+	return nil
 }
 
 func (p peers) AskProbe(ctx context.Context, from, to string) error {

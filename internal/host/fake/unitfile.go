@@ -89,7 +89,7 @@ func (m *Machine) environment(f *unitFile) (map[string]string, error) {
 // runHook runs the command of ExecStartPre or ExecStartPost.
 func (m *Machine) runHook(args []string) error {
 	switch {
-	case len(args) == 0:
+	case len(args) == 0, args[0] == "-/sbin/swapoff":
 		return nil
 	case len(args) == 3 && args[0] == "/bin/rm" && args[1] == "-f":
 		m.disk.Delete(args[2])

@@ -101,7 +101,23 @@ const (
 	AllPods Pods = iota
 	ControlPlanePods
 	OtherPods
+	FlannelPod
 )
+
+func (p Pods) include(pod *cri.PodSandbox) bool {
+	namespace := pod.GetMetadata().GetNamespace()
+	controlPlane := pod.Labels["tier"] == "control-plane" && namespace == "kube-system"
+	switch p {
+	case ControlPlanePods:
+		return controlPlane
+	case OtherPods:
+		return !controlPlane
+	case FlannelPod:
+		return pod.Labels["app"] == "flannel" && namespace == "kube-flannel"
+	default:
+		return true
+	}
+}
 
 // RemovePods stops and removes the pods of a kind, which releases their networks.
 func (c *Client) RemovePods(ctx context.Context, which Pods) error {
@@ -109,10 +125,7 @@ func (c *Client) RemovePods(ctx context.Context, which Pods) error {
 	if err != nil {
 		return fmt.Errorf("list pods: %w", err)
 	}
-	list.Items = slices.DeleteFunc(list.Items, func(pod *cri.PodSandbox) bool {
-		controlPlane := pod.Labels["tier"] == "control-plane" && pod.GetMetadata().GetNamespace() == "kube-system"
-		return which != AllPods && controlPlane != (which == ControlPlanePods)
-	})
+	list.Items = slices.DeleteFunc(list.Items, func(pod *cri.PodSandbox) bool { return !which.include(pod) })
 	return parallel.Each(ctx, 8, list.Items, func(_ int, pod *cri.PodSandbox) error {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/google/nftables"
+	"github.com/google/nftables/expr"
 
 	"github.com/kubeferry/kubeferry/internal/host/command"
 )
@@ -49,6 +50,9 @@ func Clear(ctx context.Context, commands command.Runner, before []string) error 
 		}
 	}
 	conn := &nftables.Conn{}
+	if err := removeOurChains(conn); err != nil {
+		return err
+	}
 	tables, _ := conn.ListTables()
 	chains, _ := conn.ListChains()
 	for _, t := range tables {
@@ -59,6 +63,61 @@ func Clear(ctx context.Context, commands command.Runner, before []string) error 
 		}
 	}
 	return conn.Flush()
+}
+
+// removeOurChains is for a host with no iptables of its own. The pods made their chains with the one in their images.
+func removeOurChains(conn *nftables.Conn) error {
+	chains, _ := conn.ListChains()
+	var ours []*nftables.Chain
+	for _, c := range chains {
+		if ourChain.MatchString(c.Name) {
+			ours = append(ours, c)
+		}
+	}
+	for _, c := range chains {
+		if !slices.ContainsFunc(ours, func(our *nftables.Chain) bool { return sameTable(our, c) }) {
+			continue
+		}
+		if slices.Contains(ours, c) {
+			conn.FlushChain(c)
+		} else if err := removeJumps(conn, c); err != nil {
+			return err
+		}
+		if err := conn.Flush(); err != nil { // One by one, as thousands of services overflow a batch.
+			return fmt.Errorf("clear the chain %s: %w", c.Name, err)
+		}
+	}
+	for _, c := range ours {
+		conn.DelChain(c)
+		if err := conn.Flush(); err != nil {
+			return fmt.Errorf("delete the chain %s: %w", c.Name, err)
+		}
+	}
+	return nil
+}
+
+func sameTable(a, b *nftables.Chain) bool {
+	return a.Table.Name == b.Table.Name && a.Table.Family == b.Table.Family
+}
+
+func removeJumps(conn *nftables.Conn, c *nftables.Chain) error {
+	rules, err := conn.GetRules(c.Table, c)
+	if err != nil {
+		return fmt.Errorf("read the chain %s: %w", c.Name, err)
+	}
+	leadsToOurs := func(e expr.Any) bool {
+		verdict, is := e.(*expr.Verdict)
+		return is && ourChain.MatchString(verdict.Chain)
+	}
+	for _, rule := range rules {
+		if !slices.ContainsFunc(rule.Exprs, leadsToOurs) {
+			continue
+		}
+		if err := conn.DelRule(rule); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // prune removes a table's new chains that do nothing, and the table if that leaves none.

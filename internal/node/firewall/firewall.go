@@ -5,6 +5,7 @@ package firewall
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,8 @@ import (
 type Opening struct {
 	// Ports are such as 6443/tcp and 30000-32767/udp.
 	Ports []string
+	// Calls are the ports that it must reach on other hosts, where outgoing traffic is denied too.
+	Calls []string
 	// Pods is the pod network, whose traffic is forwarded. It is empty on a node with no pods.
 	Pods string
 }
@@ -66,6 +69,25 @@ func (o Opening) UFW() []string {
 	}
 	if o.Pods != "" {
 		rules = append(rules, "allow from "+o.Pods, "route allow from "+o.Pods, "route allow to "+o.Pods)
+	}
+	return rules
+}
+
+var ufwDeniesOutgoing = regexp.MustCompile(`(?m)^DEFAULT_OUTPUT_POLICY=["']?(DROP|REJECT)`)
+
+// UFWOutgoing returns the further rules for a ufw that denies outgoing traffic, or else none.
+// A service needs no rule, as its address has become a pod's or an API server's by then.
+func (o Opening) UFWOutgoing(files disk.FS) []string {
+	defaults, _ := files.ReadFile("/etc/default/ufw")
+	if !ufwDeniesOutgoing.Match(defaults) {
+		return nil
+	}
+	var rules []string
+	for _, port := range slices.Compact(slices.Sorted(slices.Values(o.Calls))) {
+		rules = append(rules, "allow out "+strings.ReplaceAll(port, "-", ":"))
+	}
+	if o.Pods != "" {
+		rules = append(rules, "allow out to "+o.Pods)
 	}
 	return rules
 }

@@ -18,6 +18,9 @@ type Needs struct {
 	Platforms       []string
 	KubernetesMinor int
 	ProxyMode       string
+	// Ranges are the pod and service networks, on a node that has pods. Flannel is false if an add-on connects them.
+	Ranges  []Range
+	Flannel bool
 	// CertificatesStart and CertificatesEnd bound the times at which the kit is usable.
 	CertificatesStart, CertificatesEnd time.Time
 }
@@ -29,6 +32,12 @@ type Disk struct {
 	Need       int64
 	// Images is true if the kubelet evicts pods when it fills.
 	Images bool
+}
+
+// BlockedModule is a kernel module and the files that forbid it.
+type BlockedModule struct {
+	Name  string
+	Files []string
 }
 
 // Facts is what was found on a host.
@@ -46,13 +55,24 @@ type Facts struct {
 	BusyPorts       []int
 	MissingModules  []string
 	MissingPrograms []string
+	// BlockedModules are those that a line in modprobe.d keeps from loading.
+	BlockedModules []BlockedModule
+	// NoPacketFilter is true if the host has neither iptables nor nft.
+	NoPacketFilter bool
+	// ReadOnly and Immutable are paths that the node must write to, and cannot.
+	ReadOnly, Immutable []string
 	// NoExec are folders for programs that are on a noexec mount.
 	NoExec                            []string
 	SELinuxEnforcing, ContainerPolicy bool
 	Fapolicyd                         bool
 	// OtherRuntimes and OtherClusters are units and paths that kubeferry did not make.
 	OtherRuntimes, OtherClusters []string
-	Now                          time.Time
+	// OtherPodNetworks are CNI files, and Overrides the drop-ins that would replace a unit's command.
+	OtherPodNetworks, Overrides []string
+	Destinations                []Destination
+	UnresolvedEndpoint          string
+	ForwardObstacles            []string
+	Now                         time.Time
 	// Fsync is the slowest of a sample of synced writes where etcd's data will be.
 	Fsync time.Duration
 }

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"net/netip"
 	"testing"
 	"time"
 )
@@ -10,11 +11,26 @@ func healthy() (Needs, Facts) {
 	return Needs{
 			Name: "cp1", Address: "10.0.0.1", Etcd: true, ControlPlane: true, Kubelet: true, Platforms: []string{"linux/amd64"}, KubernetesMinor: 36,
 			CertificatesStart: now.Add(-time.Hour), CertificatesEnd: now.Add(time.Hour),
+			Flannel: true, Ranges: []Range{
+				{"network.pods", netip.MustParsePrefix("10.244.0.0/16")},
+				{"network.services", netip.MustParsePrefix("10.96.0.0/12")},
+			},
 		}, Facts{
 			Root: true, Systemd: true, Platform: "linux/amd64", Kernel: "4.18.0-553.el8_10.x86_64", CgroupV2: true, CPUs: 2, Memory: 2 << 30,
 			Disks: []Disk{{"/var", 100, 50, 10, true}}, Hostname: "CP1.example.com", Addresses: []string{"10.0.0.1"}, Now: now,
 			SELinuxEnforcing: true, ContainerPolicy: true,
+			Destinations: []Destination{
+				destination("0.0.0.0/0", true), destination("10.0.0.0/8", true), destination("10.0.0.0/24", false),
+			},
 		}
+}
+
+func destination(network string, routed bool) Destination {
+	return Destination{What: network, Network: netip.MustParsePrefix(network), Routed: routed}
+}
+
+func reaches(network string, routed bool) func(*Needs, *Facts) {
+	return func(_ *Needs, f *Facts) { f.Destinations = append(f.Destinations, destination(network, routed)) }
 }
 
 func TestEachFaultGivesItsOwnFinding(t *testing.T) {
@@ -40,7 +56,23 @@ func TestEachFaultGivesItsOwnFinding(t *testing.T) {
 		{"name", Warning, func(_ *Needs, f *Facts) { f.Hostname = "localhost" }},
 		{"ports", Error, func(_ *Needs, f *Facts) { f.BusyPorts = []int{6443} }},
 		{"modules", Error, func(_ *Needs, f *Facts) { f.MissingModules = []string{"overlay"} }},
-		{"programs", Error, func(_ *Needs, f *Facts) { f.MissingPrograms = []string{"iptables"} }},
+		{"programs", Error, func(_ *Needs, f *Facts) { f.MissingPrograms = []string{"mount"} }},
+		{"programs", Warning, func(_ *Needs, f *Facts) { f.NoPacketFilter = true }},
+		{"modules", Error, func(_ *Needs, f *Facts) { f.BlockedModules = []BlockedModule{{Name: "overlay"}} }},
+		{"networks", Error, reaches("10.244.0.0/16", false)},
+		{"networks", Error, reaches("10.128.0.0/9", false)},
+		{"networks", Error, reaches("10.100.0.0/16", true)},
+		{"networks", Error, reaches("10.96.0.53/32", false)},
+		{"networks", Warning, func(n *Needs, f *Facts) {
+			n.Flannel = false
+			reaches("10.244.1.0/24", true)(n, f)
+		}},
+		{"endpoint", Error, func(_ *Needs, f *Facts) { f.UnresolvedEndpoint = "k8s.example.com" }},
+		{"firewall", Error, func(_ *Needs, f *Facts) { f.ForwardObstacles = []string{"a rule"} }},
+		{"writable", Error, func(_ *Needs, f *Facts) { f.ReadOnly = []string{"/usr/local/bin"} }},
+		{"writable", Error, func(_ *Needs, f *Facts) { f.Immutable = []string{"/etc/hosts"} }},
+		{"cni", Error, func(_ *Needs, f *Facts) { f.OtherPodNetworks = []string{"87-podman.conflist"} }},
+		{"units", Error, func(_ *Needs, f *Facts) { f.Overrides = []string{"10-kubeadm.conf"} }},
 		{"noexec", Error, func(_ *Needs, f *Facts) { f.NoExec = []string{"/var"} }},
 		{"selinux", Error, func(_ *Needs, f *Facts) { f.ContainerPolicy = false }},
 		{"fapolicyd", Error, func(_ *Needs, f *Facts) { f.Fapolicyd = true }},

@@ -65,12 +65,12 @@ func rules() []rule {
 		{"ports", func(_ Needs, f Facts) []Finding {
 			return when(len(f.BusyPorts) > 0, Error, "find the program with `ss -ltnp` and stop it", "another program listens on TCP %v", f.BusyPorts)
 		}},
-		{"modules", func(_ Needs, f Facts) []Finding {
-			return when(len(f.MissingModules) > 0, Error, "install the running kernel's modules, or its extra modules package", "the kernel lacks %s", list(f.MissingModules))
-		}},
-		{"programs", func(_ Needs, f Facts) []Finding {
-			return when(len(f.MissingPrograms) > 0, Error, "install them from the distribution's media, or add them to the bundle's files", "this host lacks %s", list(f.MissingPrograms))
-		}},
+		{"networks", networks},
+		{"endpoint", endpoint},
+		{"firewall", forwarding},
+		{"modules", modules},
+		{"programs", programs},
+		{"writable", writable},
 		{"noexec", func(_ Needs, f Facts) []Finding {
 			return when(len(f.NoExec) > 0, Error, "remount them without noexec, in /etc/fstab too", "programs cannot run from %s", list(f.NoExec))
 		}},
@@ -88,6 +88,11 @@ func rules() []rule {
 		{"cluster", func(_ Needs, f Facts) []Finding {
 			return when(len(f.OtherClusters) > 0, Error, "uninstall it with the tool that installed it, or move these aside", "another cluster's parts are here: %s", list(f.OtherClusters))
 		}},
+		{"cni", cni},
+		{"units", func(_ Needs, f Facts) []Finding {
+			return when(len(f.Overrides) > 0, Error, "delete it, or remove its package; flags belong in cluster.yaml",
+				"%s would replace the command of a service", list(f.Overrides))
+		}},
 		{"clock", clock},
 		{"fsync", func(n Needs, f Facts) []Finding {
 			return when(n.Etcd && f.Fsync > 10*time.Millisecond, Warning, "set etcd.dataDir to a faster disk of its own",
@@ -104,6 +109,32 @@ func kernel(n Needs, f Facts) []Finding {
 		need, what = []int{5, 13}, "kube-proxy's nftables mode"
 	}
 	return when(n.Kubelet && slices.Compare(have, need) < 0, Error, "upgrade the kernel", "%s needs Linux %d.%d, and this host runs %s", what, need[0], need[1], f.Kernel)
+}
+
+func modules(_ Needs, f Facts) []Finding {
+	findings := when(len(f.MissingModules) > 0, Error,
+		"install the running kernel's modules, or its extra modules package", "the kernel lacks %s", list(f.MissingModules))
+	for _, m := range f.BlockedModules {
+		fix := "Kubernetes needs it, so delete the line `install " + m.Name + "` from " + list(m.Files)
+		findings = append(findings, when(true, Error, fix, "this host forbids the module %s", m.Name)...)
+	}
+	return findings
+}
+
+func programs(_ Needs, f Facts) []Finding {
+	const fix = "install them from the distribution's media, or add them to the bundle's files"
+	return slices.Concat(
+		when(len(f.MissingPrograms) > 0, Error, fix, "this host lacks %s", list(f.MissingPrograms)),
+		when(f.NoPacketFilter, Warning, "install nftables if a pod will have a hostPort",
+			"this host has neither nft nor iptables, so a pod with a hostPort cannot start"))
+}
+
+func writable(_ Needs, f Facts) []Finding {
+	return slices.Concat(
+		when(len(f.ReadOnly) > 0, Error, "mount a writable filesystem there, in /etc/fstab too",
+			"a read-only filesystem holds %s", list(f.ReadOnly)),
+		when(len(f.Immutable) > 0, Error, "run `chattr -ia "+strings.Join(f.Immutable, " ")+"`",
+			"an attribute forbids changes to %s", list(f.Immutable)))
 }
 
 func disks(_ Needs, f Facts) []Finding {

@@ -3,6 +3,7 @@ package systemd
 
 import (
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -53,3 +54,8 @@ func Unquote(word string) string {
 	}
 	return strings.ReplaceAll(word, "%%", "%")
 }
+
+var execStart = regexp.MustCompile(`(?m)^\s*ExecStart\s*=`)
+
+// ReplacesCommand reports whether a drop-in runs another command than its unit's.
+func ReplacesCommand(dropIn string) bool { return execStart.MatchString(dropIn) }

@@ -29,7 +29,7 @@ if ! flock -n 9; then
 fi
 
 # Clear what a crash left, and keep the output of the last ten jobs.
-rm -rf "${inboxes:?}"* "$jobs"/job-*/kit
+rm -rf "${inboxes:?}"* "$exec_copy" "$jobs"/job-*/kit
 ls -dt "$jobs"/job-* 2>/dev/null | tail -n +10 | while read -r old; do rm -rf "$old"; done
 
 trap 'rm -rf "$inbox" "$job/kit"' EXIT

@@ -3,6 +3,9 @@
 exec >/dev/null
 program=$installed
 [ ! -e "$inbox/nodeinstall" ] || program=$inbox/nodeinstall
+if [ "$program" != "$installed" ] && [ ! -x "$program" ] && install -m 700 "$program" "$exec_copy"; then
+	program=$exec_copy
+fi
 "$program" "$@" >"$job/output" &
 pid=$!
 
@@ -25,5 +28,5 @@ forwarder=$!
 wait "$pid"
 code=$?
 kill "$forwarder" 2>/dev/null
-rm -rf "$inbox" "$job/kit"
+rm -rf "$inbox" "$exec_copy" "$job/kit"
 echo "$code" >"$job/exit"

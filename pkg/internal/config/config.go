@@ -55,6 +55,15 @@ func Endpoint(c *cluster.Cluster) string {
 	return BalancerAddress
 }
 
+// EndpointName is the endpoint's host, or "" if that is an address.
+func EndpointName(c *cluster.Cluster) string {
+	host, _, _ := net.SplitHostPort(Endpoint(c))
+	if net.ParseIP(host) != nil {
+		return ""
+	}
+	return host
+}
+
 // DirectAPI is the URL of one control plane's API server.
 func DirectAPI(n cluster.Node) string { return "https://" + net.JoinHostPort(n.Address, APIPort) }
 
@@ -75,6 +84,21 @@ func Images(c *archive.Contents) map[string]string {
 		}
 	}
 	return names
+}
+
+// Version returns that of a core component, or "" if a bundle has none or takes it from elsewhere.
+func Version(c *archive.Contents, component string) string {
+	for _, f := range c.Files {
+		if f.Core && f.Name == component {
+			return f.Version
+		}
+	}
+	for _, image := range c.Images {
+		if image.Component == component {
+			return image.Tag
+		}
+	}
+	return ""
 }
 
 // Digest identifies a sequence of texts.

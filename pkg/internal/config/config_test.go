@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"flag"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
+	"github.com/kubeferry/kubeferry/internal/pki"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 )
@@ -55,7 +57,7 @@ func TestARegistryPasswordStaysPrivate(t *testing.T) {
 		n := sampleNode()
 		login := cluster.Patch{"auth": cluster.Patch{"username": "me", "password": password}}
 		n.Cluster.Containerd.Config = cluster.Patch{"configs": cluster.Patch{"example.com": login}}
-		files := slices.DeleteFunc(must(n.ContainerdFiles("pause")), func(f ledger.File) bool {
+		files := slices.DeleteFunc(must(n.ContainerdFiles(release())), func(f ledger.File) bool {
 			return !bytes.Contains(f.Data, []byte("hunter2"))
 		})
 		if len(files) != 1 || files[0].Mode != 0o600 {
@@ -73,14 +75,15 @@ func TestARegistryPasswordStaysPrivate(t *testing.T) {
 func TestObjectsChangeOnlyWithTheirInputs(t *testing.T) {
 	c := must(cluster.Load("testdata/cluster.yaml"))
 	templates := []string{"access", "kube-proxy", "flannel", "coredns"}
-	versions := func(signer string) map[string]string {
+	old, next := must(pki.NewAuthority("old")), must(pki.NewAuthority("new"))
+	versions := func(ca pki.Authority) map[string]string {
 		all := map[string]string{}
-		for _, o := range must(Objects(c, release(), []byte(signer), templates)) {
+		for _, o := range must(Objects(c, release(), ca, templates)) {
 			all[o.String()] = fmt.Sprint(o.GetAnnotations())
 		}
 		return all
 	}
-	before := versions("old")
+	before := versions(old)
 	changed := func(after map[string]string, want ...string) {
 		t.Helper()
 		for name := range before {
@@ -89,7 +92,52 @@ func TestObjectsChangeOnlyWithTheirInputs(t *testing.T) {
 			}
 		}
 	}
-	changed(versions("new"), "DaemonSet kube-proxy", "DaemonSet kube-flannel-ds", "Deployment coredns")
+	changed(versions(next),
+		"ConfigMap cluster-info", "DaemonSet kube-proxy", "DaemonSet kube-flannel-ds", "Deployment coredns")
 	c.DNS.Upstreams = nil
-	changed(versions("old"), "ConfigMap coredns", "Deployment coredns")
+	changed(versions(old), "ConfigMap coredns", "Deployment coredns")
+}
+
+func TestContainerdTakesDropInsOfItsOwnFormat(t *testing.T) {
+	for _, test := range []struct {
+		containerd string
+		patch      cluster.Patch
+		want       string
+	}{
+		{"v2.3.4", nil, "version = 4"},
+		{"v2.2.1", nil, "version = 3"},
+		{"", nil, "version = 3"},
+		{"v2.3.4", cluster.Patch{"metrics": cluster.Patch{"address": "127.0.0.1:1338"}}, "version = 3"},
+	} {
+		c := sampleNode().Cluster
+		c.Containerd.Config = test.patch
+		bundle := &archive.Contents{Files: []archive.File{{Name: "containerd", Core: true, Version: test.containerd}}}
+		if got := must(containerdConfig(c, bundle)); !bytes.Contains(got, []byte(test.want)) {
+			t.Errorf("containerd %q with the patch %v has:\n%s", test.containerd, test.patch, got)
+		}
+	}
+}
+
+func TestPodsThatPrecedeCoreDNSResolveTheEndpointThroughTheHost(t *testing.T) {
+	for _, test := range []struct {
+		endpoint  string
+		upstreams []string
+		want      bool
+	}{
+		{"k8s.example.com:443", nil, true},
+		{"k8s.example.com:443", []string{"10.0.0.54:5353"}, true},
+		{"k8s.example.com:443", []string{"10.0.0.53"}, false},
+		{"10.0.0.9:443", nil, false},
+		{"", nil, false},
+	} {
+		c := sampleNode().Cluster
+		c.API.Endpoint = test.endpoint
+		c.DNS.Upstreams = test.upstreams
+		for _, template := range []string{"kube-proxy", "flannel"} {
+			objects := must(json.Marshal(must(Objects(c, release(), pki.Authority{}, []string{template}))))
+			if got := bytes.Contains(objects, []byte("/etc/resolv.conf")); got != test.want {
+				t.Errorf("%s with %+v: uses the host's resolver: %t", template, test, got)
+			}
+		}
+	}
 }

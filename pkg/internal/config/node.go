@@ -11,11 +11,14 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/mod/semver"
 	k8syaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/kubeferry/kubeferry/internal/node/balancer"
 	"github.com/kubeferry/kubeferry/internal/node/containerd"
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
+	"github.com/kubeferry/kubeferry/internal/node/podnet"
+	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 )
 
@@ -52,6 +55,7 @@ func (n Node) Marks() (labels map[string]string, taints []string) {
 	}
 	if !n.Has(cluster.Worker) {
 		taints = append(taints, role+"control-plane:NoSchedule")
+		labels["node.kubernetes.io/exclude-from-external-load-balancers"] = ""
 	}
 	maps.Copy(labels, n.Labels)
 	return labels, slices.Compact(slices.Sorted(slices.Values(taints)))
@@ -94,9 +98,15 @@ func (n Node) KubeletFiles(allowCgroupV1 bool) ([]ledger.File, error) {
 	}, err
 }
 
-// ContainerdFiles returns containerd's configuration.
-func (n Node) ContainerdFiles(pauseImage string) ([]ledger.File, error) {
-	text, err := containerdConfig(n.Cluster, pauseImage)
+// AllowsSwap reports whether the site has told the kubelet to run with swap on.
+func (n Node) AllowsSwap() bool {
+	kubelet := n.Cluster.Kubelet
+	return kubelet.Config["failSwapOn"] == false || kubelet.ExtraArgs["fail-swap-on"] == "false"
+}
+
+// ContainerdFiles returns the configuration of a release's containerd.
+func (n Node) ContainerdFiles(release *archive.Contents) ([]ledger.File, error) {
+	text, err := containerdConfig(n.Cluster, release)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +122,7 @@ func (n Node) ContainerdFiles(pauseImage string) ([]ledger.File, error) {
 func resolvConf(c *cluster.Cluster) []byte {
 	var servers []string
 	for _, upstream := range c.DNS.Upstreams {
-		if _, err := netip.ParseAddr(upstream); err == nil && len(servers) < 3 {
+		if isAddress(upstream) && len(servers) < 3 {
 			servers = append(servers, upstream)
 		}
 	}
@@ -122,8 +132,28 @@ func resolvConf(c *cluster.Cluster) []byte {
 	return []byte("nameserver " + strings.Join(servers, "\nnameserver ") + "\n")
 }
 
-func containerdConfig(c *cluster.Cluster, pause string) ([]byte, error) {
-	text, err := render("containerd.yaml.tmpl", struct{ Root, Pause string }{c.Containerd.DataDir, pause}, c.Containerd.Config)
+// isAddress is false for a name server with a port, which resolv.conf cannot hold.
+func isAddress(upstream string) bool {
+	_, err := netip.ParseAddr(upstream)
+	return err == nil
+}
+
+// containerdFormat is the newest that fits, as containerd refuses a drop-in that is newer than config.toml.
+// Version 4 came with containerd 2.3, and moved four sections, which it ignores in their old place.
+func containerdFormat(c *cluster.Cluster, release *archive.Contents) int {
+	patched := func(section string) bool { return c.Containerd.Config[section] != nil }
+	if semver.Compare(Version(release, "containerd"), "v2.3.0") < 0 ||
+		slices.ContainsFunc([]string{"grpc", "ttrpc", "debug", "metrics"}, patched) {
+		return 3
+	}
+	return 4
+}
+
+func containerdConfig(c *cluster.Cluster, release *archive.Contents) ([]byte, error) {
+	text, err := render("containerd.yaml.tmpl", struct {
+		Format      int
+		Root, Pause string
+	}{containerdFormat(c, release), c.Containerd.DataDir, Images(release)["pause"]}, c.Containerd.Config)
 	if err != nil {
 		return nil, err
 	}
@@ -173,13 +203,23 @@ func (n Node) BalancerFiles(ca []byte) []ledger.File {
 	return []ledger.File{file(BalancerConfig, append(data, '\n'))}
 }
 
+const flannelSettings = `"type": "flannel", "delegate": {"hairpinMode": true, "isDefaultGateway": true}`
+
+// FlannelPlugin is the first plugin of CNIFile, alone.
+func FlannelPlugin() podnet.Plugin {
+	return podnet.Plugin{
+		Program: "/opt/cni/bin/flannel",
+		Config:  `{"name": "cbr0", "cniVersion": "0.3.1", ` + flannelSettings + `}`,
+	}
+}
+
 // CNIFile returns the pod network's configuration for flannel.
 func CNIFile() ledger.File {
 	return file("/etc/cni/net.d/10-flannel.conflist", []byte(`{
   "name": "cbr0",
   "cniVersion": "0.3.1",
   "plugins": [
-    {"type": "flannel", "delegate": {"hairpinMode": true, "isDefaultGateway": true}},
+    {`+flannelSettings+`},
     {"type": "portmap", "capabilities": {"portMappings": true}}
   ]
 }

@@ -1,13 +1,17 @@
 package config
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"net"
 	"slices"
+	"strconv"
 
+	"golang.org/x/mod/semver"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubeferry/kubeferry/internal/node/kube"
+	"github.com/kubeferry/kubeferry/internal/pki"
 	"github.com/kubeferry/kubeferry/manifests"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -22,23 +26,34 @@ type service struct {
 type objects struct {
 	Images                         map[string]string
 	Server, ServerHost, ServerPort string
-	Kubeadm                        string
-	Proxy, Flannel, DNS            service
-	DNSAddress                     string
-	DNSReplicas                    int
-	Tolerations                    []corev1.Toleration
+	// Authority is the CAs of the API, in base64.
+	Authority string
+	// HostResolver has the pods that start before CoreDNS ask the host's name servers for the endpoint.
+	HostResolver bool
+	// FlannelHealthPort is zero for a flannel that has no /readyz.
+	FlannelHealthPort   int
+	Kubeadm             string
+	Proxy, Flannel, DNS service
+	DNSAddress          string
+	DNSReplicas         int
+	Tolerations         []corev1.Toleration
 }
+
+// FlannelHealthPort is where flanneld answers its probes, on loopback.
+const FlannelHealthPort = 10243
 
 // Objects returns the objects of some templates.
 // Their pods read the CAs once, so they restart with a new signer.
-func Objects(c *cluster.Cluster, release *archive.Contents, signer []byte, templates []string) ([]kube.Object, error) {
+func Objects(c *cluster.Cluster, release *archive.Contents, ca pki.Authority, templates []string) ([]kube.Object, error) {
 	data := objects{
 		Images: Images(release), Server: "https://" + Endpoint(c), DNSAddress: c.Network.DNSAddress().String(),
 		DNSReplicas: min(2, len(c.With(cluster.ControlPlane, cluster.Worker))), Tolerations: tolerations(c),
 	}
 	data.ServerHost, data.ServerPort, _ = net.SplitHostPort(Endpoint(c))
+	data.Authority = base64.StdEncoding.EncodeToString(ca.Cert)
+	data.HostResolver = EndpointName(c) != "" && !slices.ContainsFunc(c.DNS.Upstreams, isAddress)
 	describe := func(config []byte, command ...string) service {
-		return service{string(config), Digest(config, signer, []byte(data.Server)), command}
+		return service{string(config), Digest(config, ca.Signer(), []byte(data.Server)), command}
 	}
 	kubeadm, err := clusterConfiguration(c, release.Kubernetes)
 	if err != nil {
@@ -58,6 +73,11 @@ func Objects(c *cluster.Cluster, release *archive.Contents, signer []byte, templ
 		data.Proxy.Command = append(data.Proxy.Command, literal(flag))
 	}
 	data.Flannel = describe(flannelConfig(c), "/opt/bin/flanneld", "--ip-masq", "--kube-subnet-mgr", "--iface=$(HOST_IP)")
+	if semver.Compare(Version(release, "flannel"), "v0.28.9") >= 0 {
+		data.FlannelHealthPort = FlannelHealthPort
+		data.Flannel.Command = append(data.Flannel.Command,
+			"--healthz-ip=127.0.0.1", "--healthz-port="+strconv.Itoa(FlannelHealthPort))
+	}
 
 	var all []kube.Object
 	for _, name := range templates {

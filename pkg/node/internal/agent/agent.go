@@ -66,7 +66,8 @@ func Run(ctx context.Context, h host.Host, log io.Writer, rounds int) error {
 		if i > 0 {
 			pause(ctx)
 		}
-		err := errors.Join(keepRoute(s), fenceReplacedMember(ctx, s, opts))
+		keepErr := keepHost(ctx, s) // Its failure must not keep the node from following the members.
+		err := errors.Join(s.Require(), fenceReplacedMember(ctx, s, opts))
 		_, _ = daemon.SdNotify(false, daemon.SdNotifyReady) // The kubelet and etcd start after these.
 		if err != nil {
 			return err
@@ -75,19 +76,20 @@ func Run(ctx context.Context, h host.Host, log io.Writer, rounds int) error {
 		if behind {
 			return cmp.Or(whenFree(ctx, h, opts, follow), err)
 		}
-		if err != nil || !s.State.Installed {
-			return err
+		if err != nil || keepErr != nil || !s.State.Installed {
+			return errors.Join(keepErr, err)
 		}
 	}
 	return nil
 }
 
-// keepRoute restores the service route, which network managers drop.
-func keepRoute(s *session.Session) error {
-	if err := s.Require(); err != nil || !s.Node().Kubernetes() {
+func keepHost(ctx context.Context, s *session.Session) error {
+	if err := s.Require(); err != nil {
 		return err
 	}
-	return hostprep.AddServiceRoute(s.Host, s.Node())
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return hostprep.Keep(ctx, s.Host, s.Node())
 }
 
 func fenceReplacedMember(ctx context.Context, s *session.Session, opts session.Options) error {

@@ -57,6 +57,8 @@ type Component struct {
 	// Listens are the TCP ports that must be free, and Opens those that a firewall must let in.
 	Listens []int
 	Opens   []string
+	// Calls are the ports of other hosts that a firewall must let it reach.
+	Calls   []string
 	Modules []string
 	// Sysctls are turned on.
 	Sysctls []string

@@ -3,6 +3,7 @@ package component
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -134,4 +135,25 @@ func TestFlannelIsLeftOutWithAnotherPlugin(t *testing.T) {
 	n := sampleNode(cluster.Worker)
 	n.Cluster.Network.Plugin = "none"
 	wantEqual(t, "components", "containerd kubeferry-balancer kubeferry-agent kubelet kube-proxy coredns", namesOf(All(n)))
+}
+
+func TestEtcdGetsTheProgressFlagOfItsVersion(t *testing.T) {
+	const flag = "watch-progress-notify-interval"
+	for _, test := range []struct {
+		version string
+		extra   cluster.Args
+		want    cluster.Args
+	}{
+		{"v3.5.33", nil, cluster.Args{"experimental-" + flag: "5s"}},
+		{"v3.6.14", nil, cluster.Args{flag: "5s"}},
+		{"v3.6.14", cluster.Args{"experimental-" + flag: "9s"}, cluster.Args{"experimental-" + flag: "9s"}},
+		{"", nil, cluster.Args{}},
+	} {
+		n := sampleNode(cluster.Etcd)
+		n.EtcdVersion = test.version
+		n.Cluster.Etcd.ExtraArgs = test.extra
+		got := etcdArgs(n)
+		maps.DeleteFunc(got, func(name, _ string) bool { return !strings.HasSuffix(name, flag) })
+		wantEqual(t, test.version, test.want, got)
+	}
 }

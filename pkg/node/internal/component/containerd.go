@@ -1,6 +1,9 @@
 package component
 
 import (
+	"cmp"
+	"strconv"
+
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
@@ -8,6 +11,9 @@ import (
 
 // ContainerdName is the component's.
 const ContainerdName = "containerd"
+
+// defaultOpenFiles is the kernel's usual ceiling. systemd's own 1024 is too few for a database.
+const defaultOpenFiles = 1 << 20
 
 func containerd(n desired.Node) List {
 	if !n.Kubernetes() {
@@ -25,6 +31,7 @@ func containerd(n desired.Node) List {
 			"OOMScoreAdjust=-999",
 			"TasksMax=infinity",
 			"LimitNPROC=infinity",
+			"LimitNOFILE=" + strconv.Itoa(cmp.Or(settings.OpenFiles, defaultOpenFiles)), // Containers inherit it.
 		},
 	}
 	return List{{
@@ -32,7 +39,7 @@ func containerd(n desired.Node) List {
 		Stage: Daemon,
 		Unit:  config.Containerd,
 		Files: unit.with(SettingsGroup, func() ([]ledger.File, error) {
-			return n.ContainerdFiles(config.Images(n.Base)["pause"])
+			return n.ContainerdFiles(n.Base)
 		}),
 		Program: "containerd",
 		Ready:   ServesCRI,

@@ -17,6 +17,7 @@ func controlPlane(n desired.Node) List {
 	api := staticPod(n, config.APIServer, "api", n.Cluster.API.ExtraArgs, 6443)
 	api.Ready = ServesAPI
 	api.Opens = []string{config.APIPort + "/tcp"}
+	api.Calls = []string{"2379-2380/tcp", "10250/tcp", config.APIPort + "/tcp"}
 	api.Objects = "access"
 	return List{
 		api,

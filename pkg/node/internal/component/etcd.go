@@ -5,6 +5,8 @@ import (
 	"maps"
 	"path"
 
+	"golang.org/x/mod/semver"
+
 	etcdapi "github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/internal/node/systemd"
@@ -85,8 +87,9 @@ func etcd(n desired.Node) List {
 		Ready:   ServesQuorum,
 		Guarded: true,
 		Flags:   Flags{Section: "etcd", Args: n.Cluster.Etcd.ExtraArgs, Exit: "--version"},
-		Listens: []int{2379, 2380},
+		Listens: []int{2379, 2380, 2381},
 		Opens:   []string{"2379-2380/tcp"},
+		Calls:   []string{"2379-2380/tcp"},
 		Traces:  []string{EtcdData(n.Cluster)},
 	}}
 }
@@ -99,7 +102,16 @@ func etcdArgs(n desired.Node) cluster.Args {
 		"advertise-client-urls":       etcdapi.ClientURL(n.Address),
 		"listen-peer-urls":            etcdapi.PeerURL(n.Address),
 		"initial-advertise-peer-urls": etcdapi.PeerURL(n.Address),
+		"listen-metrics-urls":         "http://127.0.0.1:2381",
 		"snapshot-count":              "10000",
+	}
+	// Progress notifications keep the API servers' watch caches current while nothing changes.
+	// etcd 3.6 renamed the flag, and refuses to have it under both names.
+	const progress = "watch-progress-notify-interval"
+	if semver.MajorMinor(n.EtcdVersion) == "v3.5" {
+		args["experimental-"+progress] = "5s"
+	} else if n.EtcdVersion != "" && n.Cluster.Etcd.ExtraArgs["experimental-"+progress] == "" {
+		args[progress] = "5s"
 	}
 	for prefix, leaf := range map[string]string{"": "server", "peer-": "peer"} {
 		args[prefix+"cert-file"] = config.PKI + "etcd/" + leaf + ".crt"

@@ -1,6 +1,9 @@
 package component
 
-import "github.com/kubeferry/kubeferry/pkg/node/internal/desired"
+import (
+	"github.com/kubeferry/kubeferry/pkg/internal/config"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
+)
 
 // FlannelSubnet is where flanneld says which share of the pod network is the node's.
 const FlannelSubnet = "/run/flannel/subnet.env"
@@ -15,11 +18,13 @@ func flannel(n desired.Node) List {
 	c := Component{
 		Name:    "flannel",
 		Folders: []Folder{{Path: "/run/flannel"}, {Path: "/opt/cni/bin/flannel"}},
+		Listens: []int{config.FlannelHealthPort},
 		Objects: "flannel",
 		PodLogs: "kube-flannel_",
 	}
 	if n.Cluster.Network.Backend == "vxlan" {
 		c.Opens = []string{"8472/udp"}
+		c.Calls = c.Opens
 	}
 	return List{c}
 }

@@ -1,6 +1,8 @@
 package component
 
 import (
+	"net"
+
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
@@ -13,6 +15,15 @@ const KubeletName = "kubelet"
 var kubeletOwns = []string{
 	"pods", "pki", "plugins", "plugins_registry", "pod-resources", "pods-api", "device-plugins", "checkpoints",
 	"image_manager", "*_manager_state", "*_pods_state", "graceful_node_shutdown_state", "volume-subpaths",
+}
+
+// apiPorts are the API servers' own, which the API's service leads to, and that of the site's balancer.
+func apiPorts(n desired.Node) []string {
+	ports := []string{config.APIPort + "/tcp"}
+	if _, port, err := net.SplitHostPort(n.Cluster.API.Endpoint); err == nil {
+		ports = append(ports, port+"/tcp")
+	}
+	return ports
 }
 
 func kubelet(n desired.Node) List {
@@ -31,6 +42,9 @@ func kubelet(n desired.Node) List {
 		command: append([]string{config.Bin + "kubelet"}, config.Flags(n.KubeletArgs())...),
 		service: []string{"Type=exec"},
 	}
+	if !n.AllowsSwap() { // It would refuse to start, and a script of the site's may turn swap on at boot.
+		unit.service = append(unit.service, "ExecStartPre=-/sbin/swapoff --all")
+	}
 	return List{{
 		Name:    KubeletName,
 		Stage:   NodeAgent,
@@ -42,6 +56,7 @@ func kubelet(n desired.Node) List {
 		Flags:   Flags{Section: "kubelet", Args: settings.ExtraArgs, Exit: "--version"},
 		Listens: []int{10248, 10250},
 		Opens:   []string{"10250/tcp"},
+		Calls:   apiPorts(n),
 		Modules: []string{"br_netfilter"},
 		Sysctls: []string{"net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"},
 		Folders: []Folder{

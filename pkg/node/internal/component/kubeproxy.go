@@ -11,6 +11,7 @@ func kubeProxy(n desired.Node) List {
 		Flags:   Flags{Section: "kubeProxy", Args: n.Cluster.KubeProxy.ExtraArgs, InImage: true, Exit: "--help"},
 		Listens: []int{10249, 10256},
 		Opens:   []string{"30000-32767/tcp", "30000-32767/udp"},
+		Modules: []string{"nf_conntrack"}, // It sets this module's sysctls before any rule has loaded it.
 		Objects: "kube-proxy",
 		PodLogs: "kube-system_kube-proxy",
 	}}

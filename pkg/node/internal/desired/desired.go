@@ -4,6 +4,8 @@ package desired
 import (
 	"slices"
 
+	"golang.org/x/mod/semver"
+
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -19,7 +21,9 @@ type Node struct {
 	Kit *kit.Kit
 	// ControlPlane and Base are the contents that the static pods, and all else but etcd, come from.
 	ControlPlane, Base *archive.Contents
-	AllowCgroupV1      bool
+	// EtcdVersion is empty if the bundle does not tell it.
+	EtcdVersion   string
+	AllowCgroupV1 bool
 	// Pods are the static pods as kubeadm made them, and Credentials the keys that they read.
 	Pods        map[string]string
 	Credentials []ledger.File
@@ -33,6 +37,7 @@ func New(k *kit.Kit, st *state.State, set *bundles.Set) Node {
 		Kit:           k,
 		ControlPlane:  set.Contents(st.ControlPlane),
 		Base:          set.Contents(st.Node),
+		EtcdVersion:   config.Version(set.Contents(st.Etcd), "etcd"),
 		AllowCgroupV1: slices.Contains(st.Waived, "cgroups") || slices.Contains(c.Preflight.Waive, "cgroups"),
 		Pods:          st.Pods,
 	}
@@ -46,6 +51,9 @@ func (n Node) WithCredentials(files []ledger.File) Node {
 
 // IsServer reports whether the node may use etcd.
 func (n Node) IsServer() bool { return n.Has(cluster.Etcd, cluster.ControlPlane) }
+
+// HasAgentOfFirstRelease reports whether the node's units run the installer of release 0.1, from its bundle.
+func (n Node) HasAgentOfFirstRelease() bool { return semver.MajorMinor("v"+n.Base.Kubeferry) == "v0.1" }
 
 // Others returns the other nodes that have any of the roles.
 func (n Node) Others(roles ...cluster.Role) []cluster.Node {

@@ -4,13 +4,13 @@ package health
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/kubeferry/kubeferry/internal/node/kube"
 	"github.com/kubeferry/kubeferry/internal/node/step"
+	"github.com/kubeferry/kubeferry/internal/node/systemd"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/apps"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
@@ -165,8 +165,6 @@ func inspectPeers(ctx context.Context, s *session.Session, n desired.Node) (prob
 	return problems, false
 }
 
-var replacesCommand = regexp.MustCompile(`(?m)^\s*ExecStart\s*=`)
-
 // overrides finds the drop-ins that run another command than the unit's. They
 // are the site's files, so no step removes one.
 func overrides(ctx context.Context, s *session.Session, n desired.Node) (changes []step.Change) {
@@ -176,7 +174,7 @@ func overrides(ctx context.Context, s *session.Session, n desired.Node) (changes
 		}
 		unit, _ := s.Host.Units.State(ctx, c.Unit) // The component's own step reports a failure.
 		for _, file := range unit.DropIns {
-			if !replacesCommand.MatchString(s.Host.Text(file)) {
+			if !systemd.ReplacesCommand(s.Host.Text(file)) {
 				continue
 			}
 			changes = append(changes, step.Change{

@@ -18,7 +18,10 @@ const (
 )
 
 func opening(n desired.Node, all component.List) firewall.Opening {
-	o := firewall.Opening{Ports: component.Collect(all, func(c component.Component) []string { return c.Opens })}
+	o := firewall.Opening{
+		Ports: component.Collect(all, func(c component.Component) []string { return c.Opens }),
+		Calls: component.Collect(all, func(c component.Component) []string { return c.Calls }),
+	}
 	if n.Kubernetes() {
 		o.Pods = n.Cluster.Network.Pods
 	}
@@ -68,6 +71,7 @@ func OpenedFirewalld(l *ledger.Ledger) bool { return len(l.Group(firewalldGroup)
 
 func ufwStep(s *session.Session, o firewall.Opening) step.Step {
 	commands := s.Host.Commands
+	rules := func() []string { return append(o.UFW(), o.UFWOutgoing(s.Host.Files)...) }
 	return step.Step{
 		Name:  "open ports in ufw",
 		Phase: "host",
@@ -75,14 +79,14 @@ func ufwStep(s *session.Session, o firewall.Opening) step.Step {
 			if !firewall.UFWActive(s.Host.Files, commands) {
 				return nil
 			}
-			missing, _ := firewall.MissingFromUFW(ctx, commands, o.UFW())
+			missing, _ := firewall.MissingFromUFW(ctx, commands, rules())
 			for _, rule := range missing {
 				changes = append(changes, step.Change{What: "ufw lacks: " + rule})
 			}
 			return changes
 		},
 		Apply: func(ctx context.Context) error {
-			missing, err := firewall.MissingFromUFW(ctx, commands, o.UFW())
+			missing, err := firewall.MissingFromUFW(ctx, commands, rules())
 			if err != nil {
 				return err
 			}

@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	hostsFile = "/etc/hosts"
+	hostsFile   = "/etc/hosts"
+	cniPrograms = "/opt/cni/bin"
 
 	// Keys under which the ledger keeps what was there before.
 	beforeSysctl = "sysctl "
@@ -45,6 +46,15 @@ func Steps(s *session.Session, n desired.Node, all component.List) []step.Step {
 		kernelStep(s, all),
 		swapStep(s, n),
 		routeStep(s, n))
+}
+
+// Keep restores the settings that the host's own tools take away while it runs: a network
+// manager drops routes, and `sysctl -p` or tuned switches forwarding off.
+func Keep(ctx context.Context, h host.Host, n desired.Node) error {
+	if !n.Kubernetes() {
+		return nil
+	}
+	return errors.Join(keepKernel(ctx, h, component.All(n)), keepServiceRoute(h, n), keepPodRoutes(ctx, h, n))
 }
 
 // Files lists what the steps may write, for a ledger that was lost.
@@ -123,7 +133,7 @@ func writeHosts(ctx context.Context, s *session.Session, n desired.Node, lines [
 
 // RestoreSettings undoes what the steps did other than through files on the ledger.
 func RestoreSettings(ctx context.Context, s *session.Session, n desired.Node) error {
-	if err := removeServiceRoute(s, n); err != nil {
+	if err := removeServiceRoute(s.Host, n); err != nil {
 		return err
 	}
 	if err := writeHosts(ctx, s, n, nil); err != nil {

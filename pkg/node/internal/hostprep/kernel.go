@@ -2,17 +2,13 @@ package hostprep
 
 import (
 	"context"
-	"errors"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
-	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
 
@@ -52,49 +48,38 @@ func kernelStep(s *session.Session, all component.List) step.Step {
 }
 
 func setKernel(ctx context.Context, s *session.Session, all component.List) error {
-	for _, module := range missingModules(s.Host, all) {
-		if _, err := s.Host.Run(ctx, "modprobe", module); err != nil {
-			return err
-		}
+	if err := loadModules(ctx, s.Host, all); err != nil { // Some of the sysctls come with them.
+		return err
 	}
 	for _, key := range sysctls(all) {
 		if err := s.Ledger.Remember(beforeSysctl+key, s.Host.Sysctl(key)); err != nil {
 			return err
 		}
-		if err := s.Host.Kernel.SetSysctl(key, "1"); err != nil {
+	}
+	return keepKernel(ctx, s.Host, all)
+}
+
+func loadModules(ctx context.Context, h host.Host, all component.List) error {
+	for _, module := range missingModules(h, all) {
+		if _, err := h.Run(ctx, "modprobe", module); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// swapStep masks swap units, which leaves /etc/fstab as the site wrote it.
-func swapStep(s *session.Session, n desired.Node) step.Step {
-	return step.Step{
-		Name:  "turn swap off",
-		Phase: "host",
-		Check: step.Unless(func(context.Context) error {
-			swapping := strings.Contains(s.Host.Text("/proc/swaps"), "\n") // The first line is a heading.
-			if swapping && n.Cluster.Kubelet.Config["failSwapOn"] != false {
-				return errors.New("swap is on")
-			}
-			return nil
-		}),
-		Apply: func(ctx context.Context) error {
-			active, err := s.Host.Units.Active(ctx, "*.swap")
-			if err != nil {
-				return err
-			}
-			var masks []ledger.File
-			for _, unit := range append(active, "swap.target") {
-				masks = append(masks,
-					ledger.File{Path: config.UnitDir + unit, Link: os.DevNull, Restart: []string{config.Reload}})
-			}
-			if err := s.Write(ctx, masks...); err != nil {
-				return err
-			}
-			_, err = s.Host.Run(ctx, "swapoff", "--all")
-			return err
-		},
+// keepKernel loads modules too, as a boot passes over those on a blacklist.
+func keepKernel(ctx context.Context, h host.Host, all component.List) error {
+	if err := loadModules(ctx, h, all); err != nil {
+		return err
 	}
+	for _, key := range sysctls(all) {
+		if h.Sysctl(key) == "1" {
+			continue
+		}
+		if err := h.Kernel.SetSysctl(key, "1"); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -47,6 +47,8 @@ func needs(s *session.Session, n desired.Node) preflight.Needs {
 		Etcd:         n.Has(cluster.Etcd),
 		ControlPlane: n.Has(cluster.ControlPlane),
 		Kubelet:      n.Kubernetes(),
+		Ranges:       ranges(n),
+		Flannel:      component.HasFlannel(n),
 	}
 	if b := s.Bundles.Get(cmp.Or(s.State.Target, s.State.Node)); b != nil {
 		needs.Platforms = b.Contents.Platforms
@@ -86,13 +88,13 @@ func facts(ctx context.Context, s *session.Session, n desired.Node) preflight.Fa
 	}
 	runsFrom := []string{config.Bin}
 	if n.Kubernetes() {
-		runsFrom = append(runsFrom, "/opt/cni/bin", n.Cluster.Containerd.DataDir)
-		f.MissingPrograms = missingPrograms(s, "iptables", "mount", "umount")
+		// containerd's data folder is not among them: a container's overlay is a mount with options of its own.
+		runsFrom = append(runsFrom, cniPrograms)
+		f.MissingPrograms = missingPrograms(s, "mount", "umount")
+		f.NoPacketFilter = len(missingPrograms(s, "iptables", "nft")) == 2
 	}
-	f.MissingModules = slices.DeleteFunc(missingModules(h, all), func(module string) bool {
-		_, err := h.Run(ctx, "modprobe", "--dry-run", module)
-		return err == nil
-	})
+	f.MissingModules, f.BlockedModules = unloadableModules(ctx, h, all)
+	f.ReadOnly, f.Immutable = unwritable(h, n, all)
 	f.NoExec = slices.DeleteFunc(runsFrom, func(dir string) bool { return !h.Kernel.FilesystemOf(dir).NoExec })
 	if !s.HasStoredKit() { // From then on, what is found is this node's own.
 		findStrangers(ctx, h, n, all, &f)
@@ -120,6 +122,10 @@ func findStrangers(ctx context.Context, h host.Host, n desired.Node, all compone
 		if h.Exists(trace) {
 			f.OtherClusters = append(f.OtherClusters, trace)
 		}
+	}
+	f.Overrides = commandOverrides(h, all)
+	if n.Kubernetes() {
+		findNetworkFacts(ctx, h, n, f)
 	}
 }
 

@@ -15,9 +15,39 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
 
-// AddServiceRoute adds the route without which a host with no default route cannot reach a service.
-func AddServiceRoute(h host.Host, n desired.Node) error {
-	return h.Network.AddServiceRoute(n.Cluster.Network.Services, n.Address)
+// serviceRoute says whether the host has our route for the service network, and whether it needs it. With no
+// route at all, the kernel refuses to connect to a service. But ours would hide the site's servers in that
+// network, so it is there only while no other route covers the network.
+func serviceRoute(h host.Host, n desired.Node) (has, needs bool, err error) {
+	routes, err := h.Network.Routes()
+	services, _ := netip.ParsePrefix(n.Cluster.Network.Services)
+	needs = true
+	for _, r := range routes {
+		if isServiceRoute(n, r) {
+			has = true
+		} else if !r.Discards && r.Network.Bits() <= services.Bits() && r.Network.Contains(services.Addr()) {
+			needs = false
+		}
+	}
+	if n.HasAgentOfFirstRelease() { // It would put the route back.
+		needs = true
+	}
+	return has, needs, err
+}
+
+func isServiceRoute(n desired.Node, r host.Route) bool {
+	return r.Network.String() == n.Cluster.Network.Services && r.Source.String() == n.Address && !r.Gateway.IsValid()
+}
+
+func keepServiceRoute(h host.Host, n desired.Node) error {
+	has, needs, err := serviceRoute(h, n)
+	switch {
+	case err != nil || has == needs:
+		return err
+	case needs:
+		return h.Network.AddServiceRoute(n.Cluster.Network.Services, n.Address)
+	}
+	return removeServiceRoute(h, n)
 }
 
 func routeStep(s *session.Session, n desired.Node) step.Step {
@@ -26,20 +56,21 @@ func routeStep(s *session.Session, n desired.Node) step.Step {
 		Name:  "add the service route",
 		Phase: "host",
 		Check: step.Unless(func(context.Context) error {
-			routes, err := s.Host.Network.Routes()
-			if err != nil || slices.ContainsFunc(routes, func(r host.Route) bool { return r.Network.String() == services }) {
+			has, needs, err := serviceRoute(s.Host, n)
+			switch {
+			case err != nil || has == needs:
 				return step.Unknown(err)
+			case needs:
+				return fmt.Errorf("there is no route for %s", services)
 			}
-			return fmt.Errorf("there is no route for %s", services)
+			return fmt.Errorf("the route for %s is not needed, and hides the host's own route", services)
 		}),
-		Apply: func(context.Context) error { return AddServiceRoute(s.Host, n) },
+		Apply: func(context.Context) error { return keepServiceRoute(s.Host, n) },
 	}
 }
 
-func removeServiceRoute(s *session.Session, n desired.Node) error {
-	return removeRoutes(s.Host, func(r host.Route, _ []host.Route) bool {
-		return r.Network.String() == n.Cluster.Network.Services && r.Source.String() == n.Address && !r.Gateway.IsValid()
-	})
+func removeServiceRoute(h host.Host, n desired.Node) error {
+	return removeRoutes(h, func(r host.Route, _ []host.Route) bool { return isServiceRoute(n, r) })
 }
 
 func removeRoutes(h host.Host, ours func(r host.Route, all []host.Route) bool) error {

@@ -44,6 +44,9 @@ func (p *plan) joinCluster() []step.Step {
 	}
 	if p.node.Kubernetes() && !p.opts.SkipDNS {
 		steps = append(steps, s.Run.Await("dns", readiness.DNS(s, p.node)))
+		if component.HasFlannel(p.node) && !s.Run.DryRun {
+			steps = append(steps, s.Run.Await("dns", readiness.PodTraffic(s, p.node)))
+		}
 	}
 	steps = append(steps, p.leftoversStep())
 	if p.opts.Thorough {
@@ -91,7 +94,7 @@ func coreObjects(n desired.Node) ([]kube.Object, error) {
 			templates = append(templates, c.Objects)
 		}
 	}
-	return config.Objects(n.Cluster, n.ControlPlane, n.Kit.Authority(kit.KubernetesCA).Signer(), templates)
+	return config.Objects(n.Cluster, n.ControlPlane, n.Kit.Authority(kit.KubernetesCA), templates)
 }
 
 func (p *plan) coreObjects() apps.Objects {

@@ -30,7 +30,7 @@ func (p *plan) writeFiles() []step.Step {
 		[]step.Step{s.Bundles.StageStep(s.Out, s.State.InUse(), p.opts.Thorough), s.SaveStep("verify")},
 		p.refreshSystemPods(),
 		hostprep.Steps(s, p.node, p.components),
-		[]step.Step{s.FilesStep("programs", "install programs", p.programs()), p.credentialsStep()})
+		[]step.Step{s.FilesStep("programs", "install programs", p.programs()), hostprep.SudoStep(s), p.credentialsStep()})
 	if p.node.Has(cluster.ControlPlane) {
 		steps = append(steps, p.kubeadmStep())
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/hostprep"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/membership"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/readiness"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
@@ -115,6 +116,7 @@ func (p *plan) podNetworkSteps() []step.Step {
 	}
 	return append(steps,
 		p.podRangeStep(),
+		hostprep.PodRoutesStep(s.Host, p.node),
 		s.Run.Await("node", readiness.Watching(s, subnet, config.Kubelet, config.Containerd)),
 		s.FilesStep("node", "configure the pod network", []ledger.File{cniFile()}))
 }
