@@ -17,9 +17,12 @@ const (
 //go:embed init.sh
 var initScript string
 
+// container is a host that runc runs on this machine's kernel.
+type container struct{ *Host }
+
 // spec describes a container that may do anything to itself, and is kept from
 // changing the kernel that it shares with this machine.
-func (h *Host) spec() *specs.Spec {
+func (h container) spec() *specs.Spec {
 	caps := capabilities()
 	return &specs.Spec{
 		Version:  specs.Version,
@@ -54,7 +57,7 @@ func (h *Host) spec() *specs.Spec {
 	}
 }
 
-func (h *Host) mounts() []specs.Mount {
+func (h container) mounts() []specs.Mount {
 	mount := func(destination, kind, source, options string) specs.Mount {
 		return specs.Mount{Destination: destination, Type: kind, Source: source, Options: strings.Split(options, ",")}
 	}

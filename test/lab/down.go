@@ -33,6 +33,11 @@ func (l *Lab) Down() error {
 	if err := removeCgroups(l.cgroupPrefix() + "*"); err != nil {
 		return fmt.Errorf("stop lab: %w", err)
 	}
+	for _, host := range subfolders(l.dir) {
+		if err := killQEMU(filepath.Join(l.dir, host)); err != nil {
+			return fmt.Errorf("stop lab: %w", err)
+		}
+	}
 	// Hosts' mounts were in their own namespaces, so this is the only one left.
 	err := unix.Unmount(l.namespace(), unix.MNT_DETACH)
 	if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EINVAL) {

@@ -31,6 +31,7 @@ type Options struct {
 	Media    string    // a folder to mount read-only at /media/usb
 	Packages []string  // extra Debian packages for the hosts
 	Log      io.Writer // progress, if not nil
+	VM       *VM       // makes the hosts virtual machines, and not containers
 }
 
 // Lab is a set of hosts on a network of their own. It outlives the process
@@ -44,6 +45,8 @@ type Lab struct {
 type state struct {
 	Hosts             []string
 	Media, Root, Runc string
+	// With VM, Root is the folder of the machines' image.
+	VM *VM
 }
 
 // Up starts a lab and returns when systemd and D-Bus run on every host. It
@@ -63,16 +66,7 @@ func Up(ctx context.Context, opts Options) (*Lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	var group errgroup.Group
-	group.Go(func() (err error) {
-		l.state.Root, err = parts.HostRoot(ctx, c, opts.Packages)
-		return err
-	})
-	group.Go(func() (err error) {
-		l.state.Runc, err = parts.Runc(ctx, c)
-		return err
-	})
-	if err := errors.Join(group.Wait(), l.Down(), sweepScratch(ctx, c)); err != nil {
+	if err := errors.Join(l.state.build(ctx, c, opts.Packages), l.Down(), sweepScratch(ctx, c)); err != nil {
 		return nil, err
 	}
 	if err := l.start(ctx); err != nil {
@@ -81,10 +75,32 @@ func Up(ctx context.Context, opts Options) (*Lab, error) {
 	return l, nil
 }
 
+// build makes what the hosts boot from.
+func (s *state) build(ctx context.Context, c *cache.Cache, packages []string) (err error) {
+	if s.VM != nil {
+		s.Root, err = parts.MachineImage(ctx, c, s.VM.Profile, packages)
+		return err
+	}
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		s.Root, err = parts.HostRoot(ctx, c, packages)
+		return err
+	})
+	group.Go(func() (err error) {
+		s.Runc, err = parts.Runc(ctx, c)
+		return err
+	})
+	return group.Wait()
+}
+
 func plan(opts Options) (state, error) {
-	s := state{Hosts: slices.Clone(opts.Hosts)}
-	if len(s.Hosts) == 0 || len(s.Hosts) > maxHosts {
-		return s, fmt.Errorf("name between 1 and %d hosts", maxHosts)
+	s := state{Hosts: slices.Clone(opts.Hosts), VM: opts.VM}
+	limit := maxHosts
+	if s.VM != nil {
+		limit = parts.MaxMachines
+	}
+	if len(s.Hosts) == 0 || len(s.Hosts) > limit {
+		return s, fmt.Errorf("name between 1 and %d hosts", limit)
 	}
 	for i, name := range s.Hosts {
 		if err := checkName(name); err != nil {
@@ -130,7 +146,7 @@ func (l *Lab) start(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, h := range l.Hosts() {
 		group.Go(func() error {
-			if err := h.createDisk(ctx); err != nil {
+			if err := h.machine().createDisk(ctx); err != nil {
 				return fmt.Errorf("create the disk of %s: %w", h.Name, err)
 			}
 			return h.Boot(ctx)

@@ -84,7 +84,7 @@ func (l *Lab) createNetwork() error {
 func (h *Host) port() string { return fmt.Sprint("host", h.number) }
 
 // plug gives the network namespace of pid its eth0.
-func (h *Host) plug(pid int) error {
+func (h container) plug(pid int) error {
 	err := inNamespace(h.lab.namespace(), func() error {
 		master, err := netlink.LinkByName(bridge)
 		if err != nil {
@@ -105,7 +105,25 @@ func (h *Host) plug(pid int) error {
 	return inNamespace(fmt.Sprintf("/proc/%d/ns/net", pid), func() error { return configure("eth0", address(h.number)) })
 }
 
-// unplug deletes the veth now. Left to the kernel, its name stays taken for a while.
+// plug gives the bridge a tap device for QEMU to open.
+func (h virtualMachine) plug() error {
+	return inNamespace(h.lab.namespace(), func() error {
+		master, err := netlink.LinkByName(bridge)
+		if err != nil {
+			return err
+		}
+		attrs := netlink.NewLinkAttrs()
+		attrs.Name = h.port()
+		attrs.MasterIndex = master.Attrs().Index
+		tap := &netlink.Tuntap{LinkAttrs: attrs, Mode: netlink.TUNTAP_MODE_TAP, Flags: netlink.TUNTAP_NO_PI}
+		if err := netlink.LinkAdd(tap); err != nil {
+			return err
+		}
+		return configure(h.port(), nil)
+	})
+}
+
+// unplug deletes the host's link now. Left to the kernel, its name stays taken for a while.
 func (h *Host) unplug() error {
 	return inNamespace(h.lab.namespace(), func() error {
 		link, err := netlink.LinkByName(h.port())

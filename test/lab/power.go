@@ -2,139 +2,49 @@ package lab
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
 	"time"
 
 	"github.com/kubeferry/kubeferry/test/lab/internal/command"
 )
 
-const (
-	bootTimeout     = 2 * time.Minute
-	shutdownTimeout = 15 * time.Second
-
-	// systemd powers off on SIGRTMIN+4, as glibc counts.
-	powerOffSignal = syscall.Signal(34 + 4)
-)
-
-// Boot starts a host that is off, with its old disk and a new network
-// namespace. It returns when systemd and D-Bus answer; other units may still be starting.
+// Boot starts a host that is off, with its old disk. It returns when systemd
+// and D-Bus answer; other units may still be starting.
 func (h *Host) Boot(ctx context.Context) error {
-	if h.pid() != 0 {
+	if h.Running() {
 		return fmt.Errorf("boot %s: it is running", h.Name)
 	}
-	// A host that shut itself down has left its cgroups behind.
+	// A host that shut itself down has left its link and cgroups behind.
 	if err := h.PowerCut(); err != nil {
 		return err
 	}
-	if err := h.boot(ctx); err != nil {
+	if err := h.machine().boot(ctx); err != nil {
 		console, _ := os.ReadFile(h.path("console.log"))
 		return errors.Join(fmt.Errorf("boot %s: %w\n%s", h.Name, err, console), h.PowerCut())
 	}
 	return nil
 }
 
-func (h *Host) boot(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, bootTimeout)
-	defer cancel()
-	if err := h.create(ctx); err != nil {
-		return fmt.Errorf("create container: %w", err)
-	}
-	pid := h.pid()
-	if pid == 0 {
-		return errors.New("the container ended at once")
-	}
-	if err := h.plug(pid); err != nil {
-		return fmt.Errorf("connect eth0: %w", err)
-	}
-	if err := command.Run(command.New(ctx, h.lab.state.Runc, h.runc("start", h.id())...)); err != nil {
-		return err
-	}
-	return command.Poll(ctx, func() error {
-		// Watch from outside at first: under cgroup v2, a process that enters too
-		// early keeps systemd from enabling controllers.
-		if _, err := os.Stat(fmt.Sprintf("/proc/%d/root/run/dbus/system_bus_socket", pid)); err != nil {
-			if _, err := os.Stat(fmt.Sprintf("/proc/%d/root/", pid)); err != nil {
-				cancel()
-				return errors.New("init ended")
-			}
-			return err
-		}
-		_, err := h.Run(ctx, "busctl call org.freedesktop.systemd1 / org.freedesktop.DBus.Peer Ping")
-		return err
-	})
-}
-
-// create makes the container, paused before init. Its root is mounted in a
-// mount namespace that only the container keeps, so the mount ends with it.
-func (h *Host) create(ctx context.Context) error {
-	spec, err := json.Marshal(h.spec())
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(h.path("config.json"), spec, 0o600); err != nil {
-		return err
-	}
-	console, err := os.Create(h.path("console.log"))
-	if err != nil {
-		return err
-	}
-	const script = `mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay root && exec "$@"`
-	cmd := command.New(ctx, "sh", append([]string{"-c", script, "sh", h.lab.state.Runc}, h.runc("create", h.id())...)...)
-	cmd.SysProcAttr.Unshareflags = syscall.CLONE_NEWNS
-	// A file, since init inherits these and would hold a pipe open. With no
-	// environment to speak of, runc finds no systemd socket of the caller's to pass on.
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Env = h.path(), console, console, []string{hostPath}
-	return errors.Join(cmd.Run(), console.Close())
-}
-
-// pid returns the ID of the host's init on this machine, or 0 if the host is off.
-func (h *Host) pid() int {
-	out, err := command.New(context.Background(), h.lab.state.Runc, h.runc("state", h.id())...).Output()
-	var container struct{ Pid int }
-	if err != nil || json.Unmarshal(out, &container) != nil {
-		return 0
-	}
-	return container.Pid
-}
-
 // Running reports whether the host is on.
-func (h *Host) Running() bool {
-	_, err := os.Stat(fmt.Sprintf("/proc/%d/root/", h.pid()))
-	return err == nil
-}
+func (h *Host) Running() bool { return h.machine().running() }
 
-// PowerCut kills everything in the host at once. Its disk stays.
+// PowerCut kills everything in the host at once. Its disk stays, but a virtual
+// machine loses the writes that its kernel still held.
 func (h *Host) PowerCut() error {
 	// The cable goes first: a machine that loses power closes no connections.
-	err := h.unplug()
-	if pid := h.pid(); pid != 0 {
-		_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended meanwhile
-	}
-	if err := errors.Join(err, removeCgroups(h.cgroup()), os.RemoveAll(h.path("runc"))); err != nil {
+	if err := errors.Join(h.unplug(), h.machine().kill()); err != nil {
 		return fmt.Errorf("cut the power of %s: %w", h.Name, err)
 	}
 	return nil
 }
 
-// Reboot has systemd shut the host down, and boots it. If the shutdown takes
-// more than 15 seconds, it cuts the power.
+// Reboot has systemd shut the host down, and boots it. If the shutdown takes more
+// than 15 seconds, or three minutes in a virtual machine, it cuts the power.
 func (h *Host) Reboot(ctx context.Context) error {
-	if pid := h.pid(); pid != 0 {
-		if err := syscall.Kill(pid, powerOffSignal); err != nil {
-			return fmt.Errorf("shut down %s: %w", h.Name, err)
-		}
-		grace, cancel := context.WithTimeout(ctx, shutdownTimeout)
-		defer cancel()
-		_ = command.Poll(grace, func() error {
-			if _, err := os.Stat(fmt.Sprintf("/proc/%d/root/", pid)); err == nil {
-				return errors.New("still running")
-			}
-			return nil
-		})
+	if err := h.machine().shutDown(ctx); err != nil {
+		return fmt.Errorf("shut down %s: %w", h.Name, err)
 	}
 	if err := h.PowerCut(); err != nil {
 		return err
@@ -142,4 +52,14 @@ func (h *Host) Reboot(ctx context.Context) error {
 	return h.Boot(ctx)
 }
 
-func (h *Host) cgroup() string { return h.lab.cgroupPrefix() + h.id() }
+// awaitEnd reports whether a process ends in time.
+func awaitEnd(ctx context.Context, pid int, limit time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return nil == command.Poll(ctx, func() error {
+		if _, err := os.Stat(fmt.Sprintf("/proc/%d/root/", pid)); err == nil {
+			return errors.New("still running")
+		}
+		return nil
+	})
+}

@@ -15,12 +15,17 @@ import (
 
 func newUp(name *string) *cobra.Command {
 	var opts lab.Options
+	var virtual bool
+	var vm lab.VM
 	cmd := &cobra.Command{
 		Use:   "up HOST...",
 		Short: "Start hosts, in place of any lab of the same name",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			opts.Name, opts.Hosts, opts.Log = *name, args, cmd.ErrOrStderr()
+			if virtual || cmd.Flags().Changed("profile") || vm.KVM {
+				opts.VM = &vm
+			}
 			l, err := lab.Up(cmd.Context(), opts)
 			if err != nil {
 				return err
@@ -33,6 +38,9 @@ func newUp(name *string) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&opts.Media, "media", "", "a `folder` to mount read-only at /media/usb")
 	cmd.Flags().StringSliceVar(&opts.Packages, "package", nil, "extra Debian `packages` for the hosts")
+	cmd.Flags().BoolVar(&virtual, "vm", false, "start virtual machines, and not containers")
+	cmd.Flags().StringVar(&vm.Profile, "profile", "stock", "the virtual machines' `conditions`: stock, rhel or ubuntu")
+	cmd.Flags().BoolVar(&vm.KVM, "kvm", false, "run the virtual machines on KVM, and do not emulate them")
 	return cmd
 }
 

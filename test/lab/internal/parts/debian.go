@@ -33,14 +33,21 @@ func bootstrap(ctx context.Context, c *cache.Cache, name, variant string, packag
 		"bookworm",
 	}
 	dir, err := c.Get(ctx, name, args, func(dir string) error {
-		if err := install(ctx, c, "mmdebstrap", "debian-archive-keyring"); err != nil {
-			return err
-		}
-		// In namespaces of its own, a killed mmdebstrap leaves no mount or process.
-		return command.Run(command.New(ctx, "unshare", slices.Concat(
-			[]string{"--mount-proc", "--pid", "--kill-child", "mmdebstrap"}, args, []string{filepath.Join(dir, "root")})...))
+		return mmdebstrap(ctx, c, dir, args)
 	})
 	return filepath.Join(dir, "root"), err
+}
+
+// mmdebstrap runs in dir, and makes the folder "root" there.
+func mmdebstrap(ctx context.Context, c *cache.Cache, dir string, args []string) error {
+	if err := install(ctx, c, "mmdebstrap", "debian-archive-keyring"); err != nil {
+		return err
+	}
+	// In namespaces of its own, a killed mmdebstrap leaves no mount or process.
+	cmd := command.New(ctx, "unshare", slices.Concat(
+		[]string{"--mount-proc", "--pid", "--kill-child", "mmdebstrap"}, args, []string{filepath.Join(dir, "root")})...)
+	cmd.Dir = dir
+	return command.Run(cmd)
 }
 
 // Registry returns the path of Debian's docker-registry. The package is only

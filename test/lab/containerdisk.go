@@ -11,7 +11,7 @@ import (
 )
 
 // createDisk makes the host's writable layer over the shared root, and its /var.
-func (h *Host) createDisk(ctx context.Context) error {
+func (h container) createDisk(ctx context.Context) error {
 	const units = "etc/systemd/system/"
 	// With their modes spelled out, the caller's umask does not reach the host.
 	dirs := []string{"-d", "-m", "755", h.path("root"), h.path("work"), h.path("upper", mediaPath),

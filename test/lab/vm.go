@@ -1,0 +1,131 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/kubeferry/kubeferry/test/lab/internal/command"
+)
+
+// An emulated machine is some twenty times slower than this one.
+const (
+	vmBootTimeout     = 10 * time.Minute
+	vmShutdownTimeout = 3 * time.Minute
+)
+
+// VM describes hosts that have a kernel of their own.
+type VM struct {
+	// Profile names the hosts' conditions: stock, rhel or ubuntu.
+	Profile string
+	// UserData is for cloud-init, which the profile ubuntu has.
+	UserData string
+	// KVM runs the hosts on this machine's processor, where that works.
+	KVM bool
+}
+
+// virtualMachine is a host that QEMU runs.
+type virtualMachine struct{ *Host }
+
+func (h virtualMachine) boot(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, vmBootTimeout)
+	defer cancel()
+	if err := h.fillStick(ctx); err != nil {
+		return err
+	}
+	if err := h.plug(); err != nil {
+		return fmt.Errorf("connect eth0: %w", err)
+	}
+	qemu := h.onBridge(ctx, "qemu-system-x86_64", h.qemuArgs()...)
+	if err := command.Run(qemu); err != nil {
+		return err
+	}
+	return command.Poll(ctx, func() error {
+		if !h.running() {
+			cancel()
+			return errors.New("QEMU ended")
+		}
+		return h.connect(ctx)
+	})
+}
+
+func (h virtualMachine) qemuArgs() []string {
+	processor := []string{"-accel", "tcg,thread=multi,tb-size=1024", "-cpu", "Nehalem"}
+	if h.lab.state.VM.KVM {
+		processor = []string{"-accel", "kvm", "-cpu", "host"}
+	}
+	image := h.lab.state.Root
+	profileOptions, _ := os.ReadFile(filepath.Join(image, "cmdline")) // Only some profiles have any.
+	kernelOptions := "console=ttyS0 root=LABEL=root rw net.ifnames=0 mitigations=off systemd.hostname=" + h.Name
+	args := append(processor,
+		"-M", "q35", "-nodefaults", "-display", "none", "-smp", "2", "-m", "4096", "-no-reboot",
+		"-daemonize", "-pidfile", h.path(qemuPIDFile), "-serial", "file:console.log",
+		"-kernel", filepath.Join(image, "vmlinuz"), "-initrd", filepath.Join(image, "initrd.img"),
+		"-append", kernelOptions+" "+strings.TrimSpace(string(profileOptions)),
+		"-device", "virtio-rng-pci",
+		"-netdev", "tap,id=eth0,script=no,downscript=no,ifname="+h.port(),
+		"-device", "virtio-net-pci,netdev=eth0,romfile=,mac="+mac(h.number).String())
+	for _, drive := range h.drives() {
+		args = append(args, "-drive", "if=virtio,"+drive)
+	}
+	return args
+}
+
+func (h virtualMachine) running() bool { return qemuPID(h.path()) != 0 }
+
+func (h virtualMachine) shutDown(ctx context.Context) error {
+	pid := qemuPID(h.path())
+	if pid == 0 {
+		return nil
+	}
+	_, err := h.Run(ctx, "systemctl poweroff") // The connection may end before it answers.
+	if awaitEnd(ctx, pid, vmShutdownTimeout) {
+		return nil
+	}
+	return err
+}
+
+func (h virtualMachine) kill() error { return killQEMU(h.path()) }
+
+const qemuPIDFile = "qemu.pid"
+
+// qemuPID returns the ID of the QEMU that runs the host in dir, or 0.
+func qemuPID(dir string) int {
+	file := filepath.Join(dir, qemuPIDFile)
+	text, _ := os.ReadFile(file)
+	pid, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	// The file outlives a killed QEMU, and the ID may be another process's by now.
+	args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	if !strings.Contains(string(args), "\x00-pidfile\x00"+file+"\x00") {
+		return 0
+	}
+	return pid
+}
+
+func killQEMU(dir string) error {
+	defer disconnect(dir)
+	pid := qemuPID(dir)
+	if pid == 0 {
+		return nil
+	}
+	_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended meanwhile
+	// QEMU holds this lock until its last thread has let go of the disks.
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	return command.Poll(ctx, func() error { return unlocked(filepath.Join(dir, qemuPIDFile)) })
+}
+
+func unlocked(path string) error {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	err = syscall.FcntlFlock(file.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK})
+	return errors.Join(err, file.Close())
+}
