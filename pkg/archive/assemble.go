@@ -32,6 +32,9 @@ func New(contents Contents, lock []byte, open Opener) (*Bundle, error) {
 		layers = append(layers, blob.as(typeBytes))
 	}
 	root := artifact(typeBundle, layers)
+	if len(contents.Packages) > 0 {
+		root.ArtifactType = typeBundleV2
+	}
 	b.setRoot(encode(root), root)
 	if len(b.root) > fetch.MaxManifest || layers[0].Size > maxDocument {
 		return nil, fmt.Errorf("%d blobs are more than one bundle can list; make several bundles", len(layers))

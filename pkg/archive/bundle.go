@@ -22,6 +22,8 @@ import (
 const (
 	typeBundleAny = "application/vnd.kubeferry.bundle."
 	typeBundle    = typeBundleAny + "v1"
+	// typeBundleV2 adds packages. Only a bundle that has any is of it, so the rest still open in release 0.1.
+	typeBundleV2  = typeBundleAny + "v2"
 	typeContents  = "application/vnd.kubeferry.contents.v1+json"
 	typeLock      = "application/vnd.kubeferry.lock.v1+yaml"
 	typeFile      = "application/vnd.kubeferry.file.v1"

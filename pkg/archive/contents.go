@@ -21,7 +21,8 @@ type Contents struct {
 	Images     []Image  `json:"images,omitempty"`
 	Files      []File   `json:"files,omitempty"`
 	// Addons are in the order in which they are applied.
-	Addons []Addon `json:"addons,omitempty"`
+	Addons   []Addon   `json:"addons,omitempty"`
+	Packages []Package `json:"packages,omitempty"`
 }
 
 // Blob names bytes.
@@ -105,7 +106,7 @@ func (i Image) Name() string {
 // NameByDigest returns repository@digest.
 func (i Image) NameByDigest() string { return i.Repository + "@" + i.Root.Digest.String() }
 
-// Artifact is what images, files and add-ons have in common.
+// Artifact is what images, files, add-ons and packages have in common.
 type Artifact struct {
 	Kind    string `json:"kind"`
 	Name    string `json:"name"`
@@ -154,15 +155,21 @@ func (c *Contents) Artifacts() []Artifact {
 				a.Manifest, a.Objects)
 		}
 	}
+	for _, p := range c.Packages {
+		add(p.artifact(), p.File)
+	}
 	return all
 }
 
-// For returns the part of the contents that a node needs.
+// For returns the part of the contents that a node needs, whatever its OS.
 func (c *Contents) For(platform string, roles ...cluster.Role) *Contents {
 	node := cluster.Node{Roles: roles}
 	part := *c
 	part.Platforms, part.Images = []string{platform}, nil
 	part.Files = slices.DeleteFunc(slices.Clone(c.Files), func(f File) bool { return f.Platform != platform || !node.Has(f.Roles...) })
+	part.Packages = slices.DeleteFunc(slices.Clone(c.Packages), func(p Package) bool {
+		return p.Platform != platform || !node.Has(p.Roles...)
+	})
 	for _, i := range c.Images {
 		i.Rest = nil
 		i.Variants = slices.DeleteFunc(slices.Clone(i.Variants), func(v Variant) bool { return v.Platform != platform })

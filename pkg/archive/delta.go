@@ -25,16 +25,13 @@ func (b *Bundle) Base() digest.Digest { return digest.Digest(b.manifest.Annotati
 func (b *Bundle) Carries(blob Blob) bool { return b.listed[blob] && !b.absent[blob] }
 
 // Since returns an unsigned delta for nodes that have installed old. A node
-// keeps only its own roles' blobs, so a blob stays if any kind of node that
+// keeps only the blobs of its own roles and OS, so a blob stays if any kind of node that
 // needs it now did not need it then.
 func (b *Bundle) Since(old *Contents) *Bundle {
 	needed := map[digest.Digest]bool{}
 	for _, platform := range b.Contents.Platforms {
 		for _, role := range cluster.Roles() {
-			had := setOf(old.For(platform, role).Blobs())
-			for _, blob := range b.Contents.For(platform, role).Blobs() {
-				needed[blob.Digest] = needed[blob.Digest] || !had[blob]
-			}
+			markNew(needed, old.For(platform, role), b.Contents.For(platform, role))
 		}
 	}
 	had := setOf(old.Blobs())
@@ -44,11 +41,21 @@ func (b *Bundle) Since(old *Contents) *Bundle {
 		}
 	}
 	layers := slices.DeleteFunc(slices.Clone(b.manifest.Layers[2:]), func(d ocispec.Descriptor) bool { return !needed[d.Digest] })
-	m := artifact(typeBundle, slices.Concat(b.manifest.Layers[:2], layers))
+	m := artifact(b.manifest.ArtifactType, slices.Concat(b.manifest.Layers[:2], layers))
 	m.Annotations = map[string]string{annotationBase: old.Digest().String()}
 	delta := &Bundle{Contents: b.Contents, inline: maps.Clone(b.inline), open: b.open}
 	delta.setRoot(encode(m), m)
 	return delta
+}
+
+// markNew marks the blobs that a node of any OS needs now, and did not before.
+func markNew(needed map[digest.Digest]bool, before, now *Contents) {
+	for _, os := range append(now.Systems(), "") {
+		had := setOf(before.ForOS(os).Blobs())
+		for _, blob := range now.ForOS(os).Blobs() {
+			needed[blob.Digest] = needed[blob.Digest] || !had[blob]
+		}
+	}
 }
 
 func setOf(blobs []Blob) map[Blob]bool {

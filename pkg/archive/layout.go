@@ -28,7 +28,7 @@ func (b *Bundle) stored() []Blob {
 
 // topIndex lists the root and its signature.
 func (b *Bundle) topIndex() ocispec.Index {
-	index := newIndex(named(blobOf(b.root), ocispec.MediaTypeImageManifest, typeBundle, "kubeferry/bundle"))
+	index := newIndex(named(blobOf(b.root), ocispec.MediaTypeImageManifest, b.manifest.ArtifactType, "kubeferry/bundle"))
 	if b.Signed() {
 		index.Manifests = append(index.Manifests, named(blobOf(b.signature.manifest), ocispec.MediaTypeImageManifest, typeSignature, "kubeferry/signature"))
 	}

@@ -45,6 +45,11 @@ func (b *Bundle) validate() error {
 			return fmt.Errorf("file %s: %w", f.Name, err)
 		}
 	}
+	for _, p := range c.Packages {
+		if err := p.validate(); err != nil {
+			return err
+		}
+	}
 	return c.validatePaths()
 }
 

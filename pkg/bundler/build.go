@@ -78,6 +78,11 @@ func (p *project) checkOutput(o BuildOptions) error {
 	for _, f := range p.spec.Files {
 		sources = append(sources, p.local(f.Path))
 	}
+	for _, packages := range p.spec.Packages {
+		for _, name := range packages.Files {
+			sources = append(sources, p.local(name))
+		}
+	}
 	for _, c := range p.spec.Components {
 		sources = append(sources, p.local(c.Path))
 	}

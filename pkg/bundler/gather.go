@@ -75,7 +75,8 @@ func (p *project) gather(ctx context.Context, installers string) (*archive.Conte
 		}
 	}
 	p.ui.Linef("fetching %d images and %d files", len(w.images), len(w.files))
-	err = errors.Join(
+	c.Packages, err = p.gatherPackages(ctx)
+	err = errors.Join(err,
 		parallel.Each(ctx, fetch.Parallel, w.images, func(i int, image wantedImage) (err error) {
 			c.Images[i], err = p.describeImage(ctx, image)
 			return err

@@ -75,6 +75,7 @@ func Lock(ctx context.Context, o LockOptions) (*LockResult, error) {
 func withoutLocalFiles(l *lock.Lock) *lock.Lock {
 	rest := *l
 	rest.Files = slices.DeleteFunc(slices.Clone(l.Files), func(f lock.File) bool { return !spec.IsURL(f.Source) })
+	rest.Packages = withoutLocalPackages(l.Packages)
 	return &rest
 }
 
@@ -108,7 +109,13 @@ func (p *project) pin(ctx context.Context, kept *lock.Lock, versions map[string]
 	for _, a := range addons {
 		next.Addons = append(next.Addons, a.pin)
 	}
-	return next, cmp.Or(context.Cause(ctx), errors.Join(addonErr, imageErr, fileErr))
+	errs := []error{addonErr, imageErr, fileErr}
+	for _, want := range p.spec.Packages {
+		sets, err := p.pinPackages(ctx, want, kept, upstreamPackages{p})
+		next.Packages = append(next.Packages, sets...)
+		errs = append(errs, err)
+	}
+	return next, cmp.Or(context.Cause(ctx), errors.Join(errs...))
 }
 
 func (p *project) pinImage(ctx context.Context, image wantedImage, kept digest.Digest) (digest.Digest, error) {

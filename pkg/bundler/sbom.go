@@ -6,19 +6,21 @@ import (
 	"fmt"
 	"net/url"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kubeferry/kubeferry/internal/blob"
 	"github.com/kubeferry/kubeferry/internal/bundler/spdx"
+	"github.com/kubeferry/kubeferry/internal/distro"
 	"github.com/kubeferry/kubeferry/internal/version"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/spec"
 )
 
-// SBOM returns SPDX 2.3 JSON that lists every image, download, installed file
-// and add-on of a bundle. It does not look inside images or programs.
+// SBOM returns SPDX 2.3 JSON that lists every image, download, installed file,
+// package and add-on of a bundle. It does not look inside images or programs.
 func SBOM(b *archive.Bundle, created time.Time) ([]byte, error) {
 	c := b.Contents
 	doc := spdx.Document{
@@ -53,11 +55,35 @@ func SBOM(b *archive.Bundle, created time.Time) ([]byte, error) {
 			add(download, "CONTAINS", e.Content.Digest, spdx.Package{Name: path.Base(e.Path), Version: f.Version, FileName: e.Path, Purpose: "FILE", Comment: f.Platform})
 		}
 	}
+	for _, p := range c.Packages {
+		add(bundle, "CONTAINS", p.File.Digest, osPackage(p))
+	}
 	for _, a := range c.Addons {
 		add(bundle, "CONTAINS", a.Objects.Digest, spdx.Package{Name: a.Name, Version: a.Version, Purpose: "APPLICATION"})
 	}
 	data, err := json.MarshalIndent(doc, "", "  ")
 	return append(data, '\n'), err
+}
+
+func osPackage(p archive.Package) spdx.Package {
+	format, _ := distro.FormatOf(p.OS) // The bundle has checked it.
+	vendor, _, _ := strings.Cut(p.OS, "-")
+	qualifiers := url.Values{"arch": {p.Architecture}, "distro": {p.OS}}
+	number := p.Version
+	if epoch, rest, has := strings.Cut(number, ":"); has && format == distro.RPM {
+		qualifiers.Set("epoch", epoch)
+		number = rest
+	}
+	purl := fmt.Sprintf("pkg:%s/%s/%s@%s?%s",
+		format, vendor, url.QueryEscape(p.Name), url.QueryEscape(number), qualifiers.Encode())
+	described := spdx.Package{
+		Name: p.Name, Version: p.Version, Purpose: "INSTALL", Comment: p.OS + " " + p.Platform,
+		References: []spdx.Reference{{Category: "PACKAGE-MANAGER", Type: "purl", Locator: purl}},
+	}
+	if spec.IsURL(p.Source) {
+		described.Download = p.Source
+	}
+	return described
 }
 
 func imagePackage(i archive.Image, d digest.Digest, platform string) spdx.Package {

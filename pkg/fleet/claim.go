@@ -23,7 +23,7 @@ type request struct {
 
 // inventory is what a node already has.
 type inventory struct {
-	platform string
+	platform, os string
 	// installer is the SHA-256 of the installed nodeinstall, if there is one.
 	installer string
 	blobs     []string
@@ -90,6 +90,8 @@ func (c *claim) readAnswer(id jobID) error {
 		switch {
 		case word == "machine" && len(values) > 0:
 			c.has.platform = "linux/" + architectures.Replace(values[0])
+		case word == "os" && len(values) > 0:
+			c.has.os = values[0]
 		case word == "installer" && len(values) > 0:
 			c.has.installer = values[0]
 		case word == "blobs":

@@ -21,7 +21,7 @@ func (r *remote) send(ctx context.Context, id jobID, has inventory, b *archive.B
 	if err := b.Contents.Complete(has.platform, r.node.Roles...); err != nil {
 		return err
 	}
-	share := b.Contents.For(has.platform, r.node.Roles...)
+	share := b.Contents.For(has.platform, r.node.Roles...).ForOS(has.os)
 	if err := r.sendInstaller(ctx, id, has, b, share); err != nil {
 		return err
 	}

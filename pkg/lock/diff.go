@@ -15,7 +15,7 @@ type Pin struct {
 
 // Change is one difference between two locks.
 type Change struct {
-	Kind     string `json:"kind"` // such as image, file, addon or download
+	Kind     string `json:"kind"` // such as image, file, package, addon or download
 	Name     string `json:"name"`
 	Platform string `json:"platform,omitempty"`
 	// Old is nil for an added artifact, and New for a removed one.
@@ -58,6 +58,14 @@ func (l *Lock) pins() map[subject][]Pin {
 		add(subject{"addon", addon.Name, ""}, Pin{addon.Version, addon.Objects.String()})
 		for _, download := range addon.Downloads {
 			add(subject{"download", download.Source, ""}, Pin{download.Version, download.Digest.String()})
+		}
+	}
+	for _, set := range l.Packages {
+		for _, p := range slices.Concat(set.Resolved, set.Files) {
+			s := subject{"package", set.OS + "/" + p.Name, set.Platform}
+			if pin := (Pin{p.Version, "sha256:" + p.SHA256}); !slices.Contains(pins[s], pin) {
+				add(s, pin)
+			}
 		}
 	}
 	return pins

@@ -25,6 +25,8 @@ type Lock struct {
 	Images   []Image           `json:"images,omitempty"`
 	Files    []File            `json:"files,omitempty"`
 	Addons   []Addon           `json:"addons,omitempty"`
+	// Packages are in the spec's order.
+	Packages []PackageSet `json:"packages,omitempty"`
 }
 
 // Image pins an image.
@@ -110,6 +112,11 @@ func Parse(name string, data []byte) (*Lock, error) {
 		check(fmt.Sprintf("addons[%d].objects", i), addon.Objects)
 		for j, download := range addon.Downloads {
 			check(fmt.Sprintf("addons[%d].downloads[%d].digest", i, j), download.Digest)
+		}
+	}
+	for i, set := range l.Packages {
+		for _, p := range slices.Concat(set.Resolved, set.Files) {
+			check(fmt.Sprintf("packages[%d]", i), blob.FromHex(p.SHA256))
 		}
 	}
 	if err := doc.Err(); err != nil {

@@ -85,7 +85,7 @@ func repair(ctx context.Context, h host.Host, source string, opts Options) (*Res
 }
 
 // Load adds an application-only bundle to this node, in place of any that has
-// its name: its files, its images and, on a control plane, its add-ons.
+// its name: its packages, files and images and, on a control plane, its add-ons.
 func Load(ctx context.Context, source string, opts Options) (*Result, error) {
 	return load(ctx, host.Local(), source, opts)
 }
@@ -101,6 +101,7 @@ func load(ctx context.Context, h host.Host, source string, opts Options) (*Resul
 		if err := s.LoadBundles(ctx); err != nil {
 			return err
 		}
+		s.State.Waive(opts.Waive)
 		return apps.Load(ctx, s)
 	})
 }

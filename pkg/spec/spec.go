@@ -21,6 +21,7 @@ type Spec struct {
 	Components map[string]Component `json:"components,omitempty"`
 	Images     []Image              `json:"images,omitempty"`
 	Files      []File               `json:"files,omitempty"`
+	Packages   []Packages           `json:"packages,omitempty"`
 	// Addons are applied in this order.
 	Addons []Addon `json:"addons,omitempty"`
 	// WholeImages also carries each image's other platforms and attestations,

@@ -44,9 +44,10 @@ func (s *Spec) validate(doc *strictyaml.Document) {
 		checkRoles(doc, field, &image.Roles, cluster.ControlPlane, cluster.Worker)
 	}
 	s.validateFiles(doc, core)
+	s.validatePackages(doc)
 	s.validateAddons(doc)
-	if s.Kubernetes == "" && len(s.Images)+len(s.Files)+len(s.Addons) == 0 {
-		doc.Addf("kubernetes", "the bundle would be empty; give a Kubernetes version, images, files or addons")
+	if s.Kubernetes == "" && len(s.Images)+len(s.Files)+len(s.Packages)+len(s.Addons) == 0 {
+		doc.Addf("kubernetes", "the bundle would be empty; give a Kubernetes version, images, files, packages or addons")
 	}
 }
 

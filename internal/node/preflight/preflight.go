@@ -21,6 +21,8 @@ type Needs struct {
 	// Ranges are the pod and service networks, on a node that has pods. Flannel is false if an add-on connects them.
 	Ranges  []Range
 	Flannel bool
+	// PackageSystems are the operating systems for which the bundle has packages for the node's roles.
+	PackageSystems []string
 	// CertificatesStart and CertificatesEnd bound the times at which the kit is usable.
 	CertificatesStart, CertificatesEnd time.Time
 }
@@ -44,6 +46,7 @@ type BlockedModule struct {
 type Facts struct {
 	Root, Systemd bool
 	Platform      string
+	OS            string
 	Kernel        string
 	CgroupV2      bool
 	CPUs          int
@@ -57,6 +60,9 @@ type Facts struct {
 	MissingPrograms []string
 	// BlockedModules are those that a line in modprobe.d keeps from loading.
 	BlockedModules []BlockedModule
+	// PendingPackages is true if some of the bundle's are yet to be installed, and PackageConflict is why they cannot be.
+	PendingPackages bool
+	PackageConflict string
 	// NoPacketFilter is true if the host has neither iptables nor nft.
 	NoPacketFilter bool
 	// ReadOnly and Immutable are paths that the node must write to, and cannot.
@@ -113,6 +119,10 @@ func Judge(n Needs, f Facts, waive []string) []Finding {
 			if found.Check = r.name; slices.Contains(waive, r.name) {
 				found.Severity = Waived
 			}
+			if f.PendingPackages && found.Severity == Error && slices.Contains(packagesCanMend, r.name) {
+				found.Severity = Warning
+				found.Fix = "none, if the bundle's packages provide it; this is judged again once they are installed"
+			}
 			findings = append(findings, found)
 		}
 	}
@@ -120,7 +130,10 @@ func Judge(n Needs, f Facts, waive []string) []Finding {
 }
 
 // Verdict returns an error if any finding stops an install.
-func Verdict(findings []Finding) error {
+func Verdict(findings []Finding) error { return VerdictAfter(findings, "nothing was changed") }
+
+// VerdictAfter is Verdict for a host that something was done to.
+func VerdictAfter(findings []Finding, done string) error {
 	var names []string
 	for _, f := range findings {
 		if f.Severity == Error {
@@ -130,5 +143,7 @@ func Verdict(findings []Finding) error {
 	if names = slices.Compact(names); len(names) == 0 {
 		return nil
 	}
-	return fmt.Errorf("this host failed preflight, and nothing was changed\nmend the errors above, or accept them with --waive %s, or with preflight.waive in cluster.yaml", strings.Join(names, ","))
+	return fmt.Errorf("this host failed preflight, and %s\n"+
+		"mend the errors above, or accept them with --waive %s, or with preflight.waive in cluster.yaml",
+		done, strings.Join(names, ","))
 }

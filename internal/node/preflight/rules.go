@@ -68,6 +68,7 @@ func rules() []rule {
 		{"networks", networks},
 		{"endpoint", endpoint},
 		{"firewall", forwarding},
+		{PackagesCheck, packages},
 		{"modules", modules},
 		{"programs", programs},
 		{"writable", writable},
@@ -122,7 +123,7 @@ func modules(_ Needs, f Facts) []Finding {
 }
 
 func programs(_ Needs, f Facts) []Finding {
-	const fix = "install them from the distribution's media, or add them to the bundle's files"
+	const fix = "install them from the distribution's media, or add them to the bundle's packages"
 	return slices.Concat(
 		when(len(f.MissingPrograms) > 0, Error, fix, "this host lacks %s", list(f.MissingPrograms)),
 		when(f.NoPacketFilter, Warning, "install nftables if a pod will have a hostPort",

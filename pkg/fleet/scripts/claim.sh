@@ -45,6 +45,7 @@ echo "$description" >"$job/description" || exit
 echo "$id" >"$jobs/current" || exit
 
 echo "$id machine $(uname -m)"
+[ ! -r /etc/os-release ] || (. /etc/os-release && echo "$id os $ID-${VERSION_ID:-}")
 [ ! -x "$installed" ] || echo "$id installer $(sha256sum <"$installed")"
 echo "$id blobs $(ls "$blobs" 2>/dev/null | tr '\n' ' ')"
 echo "$id ready"

@@ -11,6 +11,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/bundles"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/packages"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/state"
 )
@@ -30,7 +31,13 @@ func Load(ctx context.Context, s *session.Session) error {
 	if err := s.Bundles.CheckApps(&s.State); err != nil {
 		return err
 	}
-	steps := []step.Step{s.Bundles.StageStep(s.Out, []digest.Digest{root}, true), programsStep(s)}
+	findings, err := packages.Require(ctx, s)
+	if err != nil {
+		return err
+	}
+	steps := []step.Step{
+		s.Bundles.StageStep(s.Out, []digest.Digest{root}, true), packages.SourceStep(s, findings), programsStep(s),
+	}
 	if s.State.Installed && s.Node().Kubernetes() {
 		steps = append(steps, pinningStep(s, before, root))
 	}

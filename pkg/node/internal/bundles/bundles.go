@@ -13,6 +13,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/mod/semver"
 
+	"github.com/kubeferry/kubeferry/internal/distro"
 	"github.com/kubeferry/kubeferry/internal/fetch"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/node/step"
@@ -31,8 +32,9 @@ type Set struct {
 	Store store.Store
 	// Source is the bundle that was brought from outside, if any.
 	Source *archive.Bundle
-	// Roles decide the node's share.
+	// Roles and the host's OS decide the node's share.
 	Roles []cluster.Role
+	OS    string
 
 	known map[digest.Digest]known
 }
@@ -44,7 +46,9 @@ type known struct {
 
 // New returns a host's set, with none of its bundles read yet.
 func New(files disk.FS) *Set {
+	osRelease, _ := files.ReadFile(files.Resolve("/etc/os-release")) // No package suits a host that has none.
 	return &Set{
+		OS:    distro.Named(string(osRelease)),
 		Store: store.Store{Files: files, Dir: config.Blobs},
 		Roles: cluster.Roles(),
 		known: map[digest.Digest]known{},
@@ -138,7 +142,7 @@ func (s *Set) Contents(root digest.Digest) *archive.Contents {
 
 // Share returns what this node needs of a bundle.
 func (s *Set) Share(root digest.Digest) *archive.Contents {
-	return s.Contents(root).For(Platform, s.Roles...)
+	return s.Contents(root).For(Platform, s.Roles...).ForOS(s.OS)
 }
 
 // Release identifies a bundle's contents, whether it came whole or as a delta.

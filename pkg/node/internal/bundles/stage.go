@@ -36,9 +36,22 @@ func (s *Set) needed(roots []digest.Digest) []archive.Blob {
 
 // Lacking lists the blobs of the node's share that it does not hold. With thorough, it hashes those that it does.
 func (s *Set) Lacking(ctx context.Context, roots []digest.Digest, thorough bool) []archive.Blob {
+	dispensable := s.packagesNotAtHand(roots)
 	return slices.DeleteFunc(s.needed(roots), func(b archive.Blob) bool {
-		return s.Store.Has(b.Digest, b.Size) && (!thorough || s.Store.Intact(ctx, b.Digest))
+		return dispensable[b] || s.Store.Has(b.Digest, b.Size) && (!thorough || s.Store.Intact(ctx, b.Digest))
 	})
+}
+
+// packagesNotAtHand are missed only when one must be installed. Otherwise an upgrade
+// of the host's OS would stop every operation, as the node holds the old OS's packages.
+func (s *Set) packagesNotAtHand(roots []digest.Digest) map[archive.Blob]bool {
+	absent := map[archive.Blob]bool{}
+	for _, root := range roots {
+		for _, p := range s.Contents(root).Packages {
+			absent[p.File] = s.Source == nil || !s.Source.Carries(p.File)
+		}
+	}
+	return absent
 }
 
 // Size adds up blobs.

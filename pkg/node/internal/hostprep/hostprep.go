@@ -19,6 +19,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/packages"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
 
@@ -134,6 +135,9 @@ func writeHosts(ctx context.Context, s *session.Session, n desired.Node, lines [
 // RestoreSettings undoes what the steps did other than through files on the ledger.
 func RestoreSettings(ctx context.Context, s *session.Session, n desired.Node) error {
 	if err := removeServiceRoute(s.Host, n); err != nil {
+		return err
+	}
+	if err := packages.Tidy(s.Host.Files); err != nil {
 		return err
 	}
 	if err := writeHosts(ctx, s, n, nil); err != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/node/internal/certs"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/packages"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
 
@@ -26,16 +27,34 @@ import (
 func Preflight(ctx context.Context, s *session.Session) []preflight.Finding {
 	n := s.Node()
 	waived := slices.Concat(s.State.Waived, n.Cluster.Preflight.Waive)
-	return preflight.Judge(needs(s, n), facts(ctx, s, n), waived)
+	asked := needs(s, n)
+	found := facts(ctx, s, n)
+	packages.Examine(ctx, s, &asked, &found)
+	return preflight.Judge(asked, found, waived)
 }
 
-// RequirePreflight prints the findings, and fails if any is an error.
+// RequirePreflight prints the findings, and fails if any is an error. A host that passes gets
+// the source's packages, and is then judged again on what they may have provided.
 func RequirePreflight(ctx context.Context, s *session.Session) error {
 	findings := Preflight(ctx, s)
 	for _, f := range findings {
 		s.Out.Linef("%s", f)
 	}
-	return preflight.Verdict(findings)
+	if err := preflight.Verdict(findings); err != nil {
+		return err
+	}
+	changes := len(s.Run.Changes)
+	if err := s.Run.Run(ctx, packages.SourceStep(s, findings)); err != nil {
+		return err
+	}
+	if s.Run.DryRun || len(s.Run.Changes) == changes {
+		return nil
+	}
+	again := slices.DeleteFunc(Preflight(ctx, s), func(f preflight.Finding) bool { return slices.Contains(findings, f) })
+	for _, f := range again {
+		s.Out.Linef("%s", f)
+	}
+	return preflight.VerdictAfter(again, "only the bundle's packages were installed")
 }
 
 func needs(s *session.Session, n desired.Node) preflight.Needs {

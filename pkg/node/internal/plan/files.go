@@ -16,6 +16,7 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/hostprep"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/packages"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/rollout"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
@@ -28,6 +29,7 @@ func (p *plan) writeFiles() []step.Step {
 	s := p.s
 	steps := slices.Concat(
 		[]step.Step{s.Bundles.StageStep(s.Out, s.State.InUse(), p.opts.Thorough), s.SaveStep("verify")},
+		p.packageSteps(),
 		p.refreshSystemPods(),
 		hostprep.Steps(s, p.node, p.components),
 		[]step.Step{s.FilesStep("programs", "install programs", p.programs()), hostprep.SudoStep(s), p.credentialsStep()})
@@ -35,6 +37,16 @@ func (p *plan) writeFiles() []step.Step {
 		steps = append(steps, p.kubeadmStep())
 	}
 	return append(steps, p.unitsStep())
+}
+
+// packageSteps are for `status` and `repair`. The commands that bring a bundle install its packages in preflight.
+func (p *plan) packageSteps() []step.Step {
+	if !p.opts.Thorough {
+		return nil
+	}
+	restore := packages.Step(p.s, p.s.State.InUse()...)
+	restore.Optional = true
+	return []step.Step{restore}
 }
 
 func (p *plan) programs() []ledger.File {

@@ -1,0 +1,58 @@
+package packages
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubeferry/kubeferry/internal/node/preflight"
+	"github.com/kubeferry/kubeferry/internal/node/step"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/bundles"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
+)
+
+// Examine tells preflight of the packages of the session's source.
+func Examine(ctx context.Context, s *session.Session, needs *preflight.Needs, facts *preflight.Facts) {
+	source := s.Bundles.Source
+	if source == nil {
+		return
+	}
+	needs.PackageSystems = source.Contents.For(bundles.Platform, s.Bundles.Roles...).Systems()
+	facts.OS = s.Bundles.OS
+	w, err := findWork(ctx, s, source.Digest())
+	pending := err == nil && len(w.wanted()) > 0
+	if pending && s.Host.Kernel.Root() {
+		err = w.withRepository(ctx, func(r repository) error { return w.manager.try(ctx, r) })
+	}
+	if err != nil {
+		facts.PackageConflict = err.Error()
+		return
+	}
+	facts.PendingPackages = pending
+}
+
+// Require runs preflight's check of packages alone, for an application's bundle.
+func Require(ctx context.Context, s *session.Session) ([]preflight.Finding, error) {
+	var needs preflight.Needs
+	var facts preflight.Facts
+	Examine(ctx, s, &needs, &facts)
+	waived := s.State.Waived
+	if s.Kit != nil {
+		waived = slices.Concat(waived, s.Kit.Cluster.Preflight.Waive)
+	}
+	findings := slices.DeleteFunc(preflight.Judge(needs, facts, waived), func(f preflight.Finding) bool {
+		return f.Check != preflight.PackagesCheck
+	})
+	for _, f := range findings {
+		s.Out.Linef("%s", f)
+	}
+	return findings, preflight.Verdict(findings)
+}
+
+// SourceStep installs the packages of the session's source, unless a finding about them was waived.
+func SourceStep(s *session.Session, findings []preflight.Finding) step.Step {
+	waived := slices.ContainsFunc(findings, func(f preflight.Finding) bool { return f.Check == preflight.PackagesCheck })
+	if waived || s.Bundles.Source == nil {
+		return Step(s)
+	}
+	return Step(s, s.Bundles.Source.Digest())
+}
