@@ -18,7 +18,7 @@ API_RELEASE := 1c6950e881a4c516fe893cbcddc72a126ff28b83
 E2E := go test -tags e2e -count=1 -p 1 -v -timeout 4h
 INSTALLERS := $(NODE_ARCHES:%=bin/nodeinstall-linux-%)
 
-.PHONY: help build install dist lint test e2e e2e-full chaos sweep bench demo rehearse generate clean always
+.PHONY: help build install dist lint test e2e e2e-full e2e-vm versions chaos sweep bench demo rehearse generate clean always
 
 help: ## list these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -66,6 +66,13 @@ e2e: build ## the main claims, on real clusters in the lab (root)
 
 e2e-full: build ## every lab test (root)
 	$(E2E) ./test/...
+
+e2e-vm: build ## hosts with a kernel of their own; PROFILE=stock, rhel, ubuntu, arm64 or power picks one (root)
+	$(MAKE) $(if $(filter arm64,$(or $(PROFILE),arm64)),$(INSTALLERS),build)
+	VM=1 $(E2E) -run '(?i)^TestVM$(PROFILE)' ./test/e2e
+
+versions: build ## one cluster through every minor of Kubernetes and etcd (root)
+	VERSIONS=1 $(E2E) -run TestEveryUpgrade ./test/e2e
 
 chaos: build ## random histories of operations and accidents on real hosts; SEED=n picks one (root)
 	for seed in $(or $(SEED),1 2 3); do CHAOS=1 SEED=$$seed $(E2E) -run TestChaos ./test/e2e || exit; done

@@ -34,15 +34,16 @@ SOURCE is a bundle, its first part, an https:// URL or an oci:// reference.`,
 
 func loadCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "load SOURCE",
-		Short:   "Add an application-only bundle to this node",
-		Long:    "Add an application-only bundle's files, images and add-ons. Run it on every node:\nworkers first, since a control plane waits for the add-ons' pods.",
+		Use:   "load SOURCE",
+		Short: "Add an application-only bundle to this node",
+		Long: `Add an application-only bundle's packages, files, images and add-ons. Run it on
+every node: workers first, since a control plane waits for the add-ons' pods.`,
 		Example: "  sudo nodeinstall load apps.tar",
 		Args:    cli.Args("SOURCE"),
 	}
 	operation(cmd, "loaded", func(ctx context.Context, args []string, opts node.Options) (*node.Result, error) {
 		return node.Load(ctx, args[0], opts)
-	}).network().timeout(node.DefaultTimeout)
+	}).network().waive().timeout(node.DefaultTimeout)
 	return cmd
 }
 

@@ -154,12 +154,17 @@ func (h Host) IsActive(ctx context.Context, unit string) bool {
 	return state.Active == "active"
 }
 
-// Relabel gives files the SELinux labels of their paths, where SELinux is on.
+// CanRelabel reports whether SELinux is on, and the host has its tools.
+func (h Host) CanRelabel() bool {
+	return h.Exists("/sys/fs/selinux/enforce") && h.Commands.Find("restorecon") != ""
+}
+
+// Relabel gives the files that exist the SELinux labels of their paths, where SELinux is on.
 func (h Host) Relabel(ctx context.Context, paths []string) error {
-	if len(paths) == 0 || !h.Exists("/sys/fs/selinux/enforce") || h.Commands.Find("restorecon") == "" {
+	if len(paths) == 0 || !h.CanRelabel() {
 		return nil
 	}
-	_, err := h.Run(ctx, append([]string{"restorecon"}, paths...)...)
+	_, err := h.Run(ctx, append([]string{"restorecon", "-i"}, paths...)...)
 	return err
 }
 

@@ -104,6 +104,6 @@ func TestMalformedContentsAreRefused(t *testing.T) {
 
 func TestNewerFormatIsRefusedByName(t *testing.T) {
 	b := sample(t)
-	_, err := Load(t.Context(), []byte(strings.Replace(string(b.root), typeBundle, typeBundleAny+"v2", 1)), b.Open)
+	_, err := Load(t.Context(), []byte(strings.Replace(string(b.root), typeBundle, typeBundleAny+"v3", 1)), b.Open)
 	wantError(t, err, "needs a newer kubeferry")
 }

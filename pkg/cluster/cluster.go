@@ -114,7 +114,9 @@ type Containerd struct {
 	ExtraArgs Args   `json:"extraArgs,omitempty"`
 	// OpenFiles is how many files a container may have open. Zero means 1048576.
 	OpenFiles int `json:"openFiles,omitempty"`
-	// Config patches config.toml, which is in version 3 of containerd's format.
+	// SELinux gives each container a label of its own, where the host has SELinux.
+	SELinux bool `json:"selinux,omitempty"`
+	// Config patches config.toml, which is in version 3 or 4 of containerd's format.
 	Config Patch `json:"config,omitempty"`
 }
 

@@ -36,7 +36,7 @@ type Options struct {
 	// Progress gets a line for each step and wait, unless it is nil.
 	Progress io.Writer
 	DryRun   bool
-	// Timeout bounds each wait.
+	// Timeout bounds each wait. One above the default stretches an operation's shorter limits in proportion.
 	Timeout time.Duration
 	Network archive.Network
 	// Kit is a kit, or a folder from which this host's is picked. Empty keeps the node's own.
@@ -53,6 +53,9 @@ type Options struct {
 	Without []string
 	// Stop, once closed, makes Upgrade return when this node is next between two tasks.
 	Stop <-chan struct{}
+
+	// defaultTimeout is that of an operation which does not use DefaultTimeout.
+	defaultTimeout time.Duration
 }
 
 // Change is one difference that a step found.
@@ -70,7 +73,10 @@ type Result struct {
 }
 
 func (o Options) session() session.Options {
-	return session.Options{Progress: o.Progress, DryRun: o.DryRun, Timeout: cmp.Or(o.Timeout, DefaultTimeout)}
+	usual := cmp.Or(o.defaultTimeout, DefaultTimeout)
+	timeout := cmp.Or(o.Timeout, usual)
+	slack := step.Slack(timeout.Seconds() / usual.Seconds())
+	return session.Options{Progress: o.Progress, DryRun: o.DryRun, Timeout: timeout, Slack: slack}
 }
 
 // withSession runs a function on the host's records. It takes no lock.

@@ -82,6 +82,8 @@ func TestMain(m *testing.M) {
 		b := blobs{}
 		b.write(b.application(name, a))
 	}
+	b := blobs{}
+	b.write(b.storage())
 	m.Run()
 }
 

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -95,7 +94,7 @@ type Test struct {
 func Check(ctx context.Context, opts Options) ([]Test, error) { return check(ctx, host.Local(), opts) }
 
 func check(ctx context.Context, h host.Host, opts Options) ([]Test, error) {
-	opts.Timeout = cmp.Or(opts.Timeout, DefaultCheckTimeout)
+	opts.defaultTimeout = DefaultCheckTimeout
 	return withSession(ctx, h, opts, func(s *session.Session) (tests []Test, err error) {
 		if err := openNode(ctx, s, Options{}); err != nil {
 			return nil, err

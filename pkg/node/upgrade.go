@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -22,7 +21,7 @@ func Upgrade(ctx context.Context, source string, opts Options) (*Result, error) 
 }
 
 func runUpgrade(ctx context.Context, h host.Host, source string, opts Options) (*Result, error) {
-	opts.Timeout = cmp.Or(opts.Timeout, DefaultUpgradeTimeout)
+	opts.defaultTimeout = DefaultUpgradeTimeout
 	return operate(ctx, h, opts, func(s *session.Session) error {
 		if !s.State.Installed {
 			return errors.New("this host is not an installed node; run `nodeinstall up BUNDLE`")

@@ -84,7 +84,7 @@ func (w *world) refusedConditions() {
 }
 
 func (w *world) kubeadmsConventions() {
-	w.says("cp1", "kubectl -n kube-public get configmap cluster-info -o yaml", "server: https://api.dc1.test:6443")
+	w.says("cp1", "kubectl -n kube-public get configmap cluster-info -o yaml | grep server:", "https://api.dc1.test:6443")
 	w.says("cp1", "kubectl get nodes -l node.kubernetes.io/exclude-from-external-load-balancers -o name", "node/cp1")
 	w.says("cp1", "kubectl -n kube-system get endpointslices -l k8s-app=kube-dns -o yaml", "port: 53\n")
 	w.says("cp1", `bash -c 'exec 3<>/dev/tcp/127.0.0.1/2381; printf "GET /metrics HTTP/1.0\r\n\r\n" >&3; cat <&3' |

@@ -30,7 +30,7 @@ type job struct {
 func (w *world) start(host, commands string) *job { return w.startWith(host, commands, nil) }
 
 func (w *world) startWith(host, commands string, trigger func(*job, string)) *job {
-	ctx, kill := context.WithTimeout(w.Context(), 3*patience)
+	ctx, kill := context.WithTimeout(w.Context(), 3*w.patience())
 	j := &job{w: w, host: host, commands: commands, kill: kill, done: make(chan struct{}), trigger: trigger}
 	cmd := w.lab.Host(host).Command(ctx, "sh", "-c", `not() { if "$@"; then return 1; fi; }; `+rig.Script(commands)) // set -e passes over a "!".
 	cmd.Stdout, cmd.Stderr = j, j

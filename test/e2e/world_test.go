@@ -50,6 +50,16 @@ type world struct {
 	rig.Desk
 	up  *lab.Upstream
 	lab *lab.Lab
+	// vm, if set, makes the hosts virtual machines.
+	vm *lab.VM
+}
+
+// patience is longer for emulated hosts.
+func (w *world) patience() time.Duration {
+	if w.vm != nil {
+		return 3 * patience
+	}
+	return patience
 }
 
 func newWorld(t *testing.T, releases ...lab.Release) *world {
@@ -119,7 +129,9 @@ func (w *world) desk(script string) string {
 // boot starts the hosts. With KEEP=1 in the environment, a failed test leaves them up.
 func (w *world) boot(hosts []string, packages ...string) {
 	w.Helper()
-	l, err := lab.Up(w.Context(), lab.Options{Name: "e2e", Hosts: hosts, Media: w.Dir, Packages: packages, Log: w.Output()})
+	l, err := lab.Up(w.Context(), lab.Options{
+		Name: "e2e", Hosts: hosts, Media: w.Dir, Packages: packages, Log: w.Output(), VM: w.vm,
+	})
 	w.must(err)
 	w.lab = l
 	w.Cleanup(func() {
@@ -216,7 +228,7 @@ func (w *world) eventually(what string, holds func() error) {
 	w.Helper()
 	tick := time.NewTicker(250 * time.Millisecond)
 	defer tick.Stop()
-	for deadline := time.Now().Add(patience); ; <-tick.C {
+	for deadline := time.Now().Add(w.patience()); ; <-tick.C {
 		err := holds()
 		if err == nil {
 			return

@@ -87,7 +87,7 @@ func (s *state) build(ctx context.Context, c *cache.Cache, packages []string) (e
 		return err
 	})
 	group.Go(func() (err error) {
-		s.Runc, err = parts.Runc(ctx, c)
+		s.Runc, err = parts.Runc(ctx, c, parts.Native)
 		return err
 	})
 	return group.Wait()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -21,10 +22,16 @@ const DefaultKubernetes = "v1.34.3"
 
 // Release selects the versions that can vary, in the form v1.34.3. An empty
 // field means the default.
-type Release struct{ Kubernetes, Etcd string }
+type Release struct {
+	Kubernetes, Etcd string
+	// Arm64 serves it for arm64 as well as for this machine.
+	Arm64 bool
+}
 
 func (r Release) withDefaults() Release {
-	return Release{cmp.Or(r.Kubernetes, DefaultKubernetes), cmp.Or(r.Etcd, parts.EtcdVersion)}
+	r.Kubernetes = cmp.Or(r.Kubernetes, DefaultKubernetes)
+	r.Etcd = cmp.Or(r.Etcd, parts.EtcdVersion)
+	return r
 }
 
 // Prepare installs, builds and caches all that StartUpstream and Up need.
@@ -46,9 +53,19 @@ func Tool(ctx context.Context, name string) (string, error) {
 	return parts.Tool(ctx, c, name)
 }
 
+// InstallRPMTools gives this machine dnf and createrepo_c.
+func InstallRPMTools(ctx context.Context) error {
+	c, err := cache.Open(nil)
+	if err != nil {
+		return err
+	}
+	return parts.RPMTools(ctx, c)
+}
+
 // stock is what an upstream serves. It lives in the cache and is only read.
 type stock struct {
 	cache    *cache.Cache
+	arch     string
 	registry string // the docker-registry program
 
 	mu      sync.Mutex
@@ -67,19 +84,58 @@ func prepare(ctx context.Context, c *cache.Cache, releases []Release) (*stock, e
 		}
 	}
 
-	s := &stock{cache: c, images: map[string]v1.ImageIndex{}}
+	s := newStock(c, parts.Native)
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		_, err := parts.HostRoot(groupCtx, c, nil)
+		return err
+	})
+	group.Go(func() (err error) {
+		s.registry, err = parts.Registry(groupCtx, c)
+		return err
+	})
+	group.Go(func() error { return s.fill(groupCtx, releases) })
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return s, s.addArm64(ctx, slices.DeleteFunc(slices.Clone(releases), func(r Release) bool { return !r.Arm64 }))
+}
+
+func newStock(c *cache.Cache, arch string) *stock {
+	return &stock{cache: c, arch: arch, images: map[string]v1.ImageIndex{}}
+}
+
+func (s *stock) addArm64(ctx context.Context, releases []Release) (err error) {
+	if len(releases) == 0 || s.arch == "arm64" {
+		return nil
+	}
+	other := newStock(s.cache, "arm64")
+	if err := other.fill(ctx, releases); err != nil {
+		return err
+	}
+	s.folders = append(s.folders, other.folders...)
+	for name, index := range other.images {
+		if s.images[name], err = publish.Merge(s.images[name], index); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fill makes and packs every part for the stock's architecture.
+func (s *stock) fill(ctx context.Context, releases []Release) error {
 	group, ctx := errgroup.WithContext(ctx)
 	base := sync.OnceValues(func() (publish.Base, error) {
-		root, err := parts.ImageRoot(ctx, c)
+		root, err := parts.ImageRoot(ctx, s.cache, s.arch)
 		if err != nil {
 			return publish.Base{}, err
 		}
 		return publish.SplitBase(root)
 	})
 	// part makes one part in the background and then packs it.
-	part := func(get func(context.Context, *cache.Cache) (string, error), pack func(string, publish.Base) error) {
+	part := func(get func(context.Context, *cache.Cache, string) (string, error), pack func(string, publish.Base) error) {
 		group.Go(func() error {
-			path, err := get(ctx, c)
+			path, err := get(ctx, s.cache, s.arch)
 			if err != nil {
 				return err
 			}
@@ -91,22 +147,14 @@ func prepare(ctx context.Context, c *cache.Cache, releases []Release) (*stock, e
 		})
 	}
 
-	group.Go(func() error {
-		_, err := parts.HostRoot(ctx, c, nil)
-		return err
-	})
-	group.Go(func() (err error) {
-		s.registry, err = parts.Registry(ctx, c)
-		return err
-	})
 	part(parts.Runtime, func(dir string, _ publish.Base) error {
-		return s.add(ctx, publish.RuntimeFiles(dir))
+		return s.add(ctx, publish.RuntimeFiles(dir, s.arch))
 	})
 	part(parts.Runc, func(runc string, _ publish.Base) error {
-		return s.add(ctx, []publish.Download{publish.RuncFile(runc)})
+		return s.add(ctx, []publish.Download{publish.RuncFile(runc, s.arch)})
 	})
 	part(parts.Addons, func(dir string, base publish.Base) error {
-		return s.add(ctx, []publish.Download{publish.CrictlFile(dir)}, publish.AddonImages(base, dir)...)
+		return s.add(ctx, []publish.Download{publish.CrictlFile(dir, s.arch)}, publish.AddonImages(base, dir)...)
 	})
 	part(parts.FlannelCNI, func(dir string, base publish.Base) error {
 		return s.add(ctx, nil, publish.FlannelCNIImage(base, dir))
@@ -116,18 +164,19 @@ func prepare(ctx context.Context, c *cache.Cache, releases []Release) (*stock, e
 	})
 	for _, r := range releases {
 		r = r.withDefaults()
-		part(func(ctx context.Context, c *cache.Cache) (string, error) {
-			return parts.Etcd(ctx, c, r.Etcd)
+		part(func(ctx context.Context, c *cache.Cache, arch string) (string, error) {
+			return parts.Etcd(ctx, c, arch, r.Etcd)
 		}, func(dir string, _ publish.Base) error {
-			return s.add(ctx, []publish.Download{publish.EtcdFile(dir, r.Etcd)})
+			return s.add(ctx, []publish.Download{publish.EtcdFile(dir, s.arch, r.Etcd)})
 		})
-		part(func(ctx context.Context, c *cache.Cache) (string, error) {
-			return parts.Kubernetes(ctx, c, r.Kubernetes)
+		part(func(ctx context.Context, c *cache.Cache, arch string) (string, error) {
+			return parts.Kubernetes(ctx, c, arch, r.Kubernetes)
 		}, func(dir string, base publish.Base) error {
-			return s.add(ctx, publish.KubernetesFiles(dir, r.Kubernetes), publish.KubernetesImages(base, dir, r.Kubernetes)...)
+			files := publish.KubernetesFiles(dir, s.arch, r.Kubernetes)
+			return s.add(ctx, files, publish.KubernetesImages(base, dir, r.Kubernetes)...)
 		})
 	}
-	return s, group.Wait()
+	return group.Wait()
 }
 
 func (s *stock) add(ctx context.Context, downloads []publish.Download, images ...publish.Image) error {
@@ -138,9 +187,12 @@ func (s *stock) add(ctx context.Context, downloads []publish.Download, images ..
 		if err != nil {
 			return err
 		}
-		s.folders = append(s.folders, dir)
+		if !slices.Contains(s.folders, dir) {
+			s.folders = append(s.folders, dir)
+		}
 	}
 	for _, image := range images {
+		image.Arch = s.arch
 		index, err := image.Get(ctx, s.cache)
 		if err != nil {
 			return err

@@ -91,7 +91,16 @@ func (u *Upstream) Mirrors() []string {
 	for _, host := range []string{"dl.k8s.io", "github.com", "files.example.com"} {
 		mirrors = append(mirrors, "https://"+host+"=http://"+u.files.Addr+"/"+host)
 	}
-	return mirrors
+	return append(mirrors, "http://deb.debian.org=http://"+u.files.Addr+"/deb.debian.org")
+}
+
+// PublishDebian serves a suite's signed indexes, and some of its packages with their dependencies.
+func (u *Upstream) PublishDebian(ctx context.Context, suite string, packages ...string) error {
+	dir, err := parts.DebianMirror(ctx, u.stock.cache, suite, parts.Native, packages)
+	if err != nil {
+		return err
+	}
+	return os.CopyFS(u.published(), os.DirFS(dir))
 }
 
 // Spec returns a bundle.yaml for r, to which images and files can be appended.
@@ -141,14 +150,31 @@ func (u *Upstream) PublishHyperkube(ctx context.Context) error {
 func (u *Upstream) published() string { return filepath.Join(u.scratch.dir, "files") }
 
 func (u *Upstream) serveFile(w http.ResponseWriter, r *http.Request) {
-	for _, folder := range append([]string{u.published()}, u.stock.folders...) {
-		file := filepath.Join(folder, path.Join("/", r.URL.Path))
-		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
-			http.ServeFile(w, r, file)
-			return
+	files := filesIn([]string{u.published()}, r.URL.Path)
+	if len(files) == 0 {
+		files = filesIn(u.stock.folders, r.URL.Path)
+	}
+	switch len(files) {
+	case 0:
+		http.NotFound(w, r)
+	case 1:
+		http.ServeFile(w, r, files[0])
+	default: // Each architecture has its lines of one checksum file.
+		for _, file := range files {
+			lines, _ := os.ReadFile(file) // The client reports a missing checksum.
+			_, _ = w.Write(lines)
 		}
 	}
-	http.NotFound(w, r)
+}
+
+func filesIn(folders []string, name string) (files []string) {
+	for _, folder := range folders {
+		file := filepath.Join(folder, path.Join("/", name))
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
+			files = append(files, file)
+		}
+	}
+	return files
 }
 
 // replaceFile renames into place, so that a download in progress is not disturbed.

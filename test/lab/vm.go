@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kubeferry/kubeferry/test/lab/internal/command"
+	"github.com/kubeferry/kubeferry/test/lab/internal/parts"
 )
 
 // An emulated machine is some twenty times slower than this one.
@@ -22,7 +23,7 @@ const (
 
 // VM describes hosts that have a kernel of their own.
 type VM struct {
-	// Profile names the hosts' conditions: stock, rhel or ubuntu.
+	// Profile names the hosts' conditions: stock, rhel, ubuntu or arm64.
 	Profile string
 	// UserData is for cloud-init, which the profile ubuntu has.
 	UserData string
@@ -42,8 +43,8 @@ func (h virtualMachine) boot(ctx context.Context) error {
 	if err := h.plug(); err != nil {
 		return fmt.Errorf("connect eth0: %w", err)
 	}
-	qemu := h.onBridge(ctx, "qemu-system-x86_64", h.qemuArgs()...)
-	if err := command.Run(qemu); err != nil {
+	board := h.board()
+	if err := command.Run(h.onBridge(ctx, board.emulator, h.qemuArgs(board)...)); err != nil {
 		return err
 	}
 	return command.Poll(ctx, func() error {
@@ -55,16 +56,28 @@ func (h virtualMachine) boot(ctx context.Context) error {
 	})
 }
 
-func (h virtualMachine) qemuArgs() []string {
-	processor := []string{"-accel", "tcg,thread=multi,tb-size=1024", "-cpu", "Nehalem"}
+// board is what differs between the architectures.
+type board struct{ emulator, machine, cpu, console string }
+
+// board picks plain processors, since newer ones' features are slow to emulate.
+func (h virtualMachine) board() board {
+	if parts.ProfileArch(h.lab.state.VM.Profile) == "arm64" {
+		return board{"qemu-system-aarch64", "virt", "cortex-a72", "ttyAMA0"}
+	}
+	return board{"qemu-system-x86_64", "q35", "Nehalem", "ttyS0"}
+}
+
+func (h virtualMachine) qemuArgs(b board) []string {
+	processor := []string{"-accel", "tcg,thread=multi,tb-size=1024", "-cpu", b.cpu}
 	if h.lab.state.VM.KVM {
 		processor = []string{"-accel", "kvm", "-cpu", "host"}
 	}
 	image := h.lab.state.Root
 	profileOptions, _ := os.ReadFile(filepath.Join(image, "cmdline")) // Only some profiles have any.
-	kernelOptions := "console=ttyS0 root=LABEL=root rw net.ifnames=0 mitigations=off systemd.hostname=" + h.Name
+	kernelOptions := "root=LABEL=root rw net.ifnames=0 mitigations=off console=" + b.console +
+		" systemd.hostname=" + h.Name
 	args := append(processor,
-		"-M", "q35", "-nodefaults", "-display", "none", "-smp", "2", "-m", "4096", "-no-reboot",
+		"-M", b.machine, "-nodefaults", "-display", "none", "-smp", "2", "-m", "4096", "-no-reboot",
 		"-daemonize", "-pidfile", h.path(qemuPIDFile), "-serial", "file:console.log",
 		"-kernel", filepath.Join(image, "vmlinuz"), "-initrd", filepath.Join(image, "initrd.img"),
 		"-append", kernelOptions+" "+strings.TrimSpace(string(profileOptions)),

@@ -44,6 +44,12 @@ func (r commands) run(c command.Command) ([]byte, error) {
 		}
 		return nil, nil
 	}
+	switch c.Args[0] {
+	case "dpkg-query":
+		return []byte(m.disk.Text(PackageDatabase)), nil
+	case "apt-get":
+		return nil, m.aptGet(c.Args)
+	}
 	program, err := m.program(c.Args[0])
 	if err != nil {
 		return nil, err

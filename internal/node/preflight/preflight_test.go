@@ -11,14 +11,15 @@ func healthy() (Needs, Facts) {
 	return Needs{
 			Name: "cp1", Address: "10.0.0.1", Etcd: true, ControlPlane: true, Kubelet: true, Platforms: []string{"linux/amd64"}, KubernetesMinor: 36,
 			CertificatesStart: now.Add(-time.Hour), CertificatesEnd: now.Add(time.Hour),
-			Flannel: true, Ranges: []Range{
+			PackageSystems: []string{"debian-13", "rhel-9"},
+			Flannel:        true, Ranges: []Range{
 				{"network.pods", netip.MustParsePrefix("10.244.0.0/16")},
 				{"network.services", netip.MustParsePrefix("10.96.0.0/12")},
 			},
 		}, Facts{
 			Root: true, Systemd: true, Platform: "linux/amd64", Kernel: "4.18.0-553.el8_10.x86_64", CgroupV2: true, CPUs: 2, Memory: 2 << 30,
 			Disks: []Disk{{"/var", 100, 50, 10, true}}, Hostname: "CP1.example.com", Addresses: []string{"10.0.0.1"}, Now: now,
-			SELinuxEnforcing: true, ContainerPolicy: true,
+			SELinuxEnforcing: true, ContainerPolicy: true, OS: "rhel-9.4",
 			Destinations: []Destination{
 				destination("0.0.0.0/0", true), destination("10.0.0.0/8", true), destination("10.0.0.0/24", false),
 			},
@@ -73,6 +74,9 @@ func TestEachFaultGivesItsOwnFinding(t *testing.T) {
 		{"writable", Error, func(_ *Needs, f *Facts) { f.Immutable = []string{"/etc/hosts"} }},
 		{"cni", Error, func(_ *Needs, f *Facts) { f.OtherPodNetworks = []string{"87-podman.conflist"} }},
 		{"units", Error, func(_ *Needs, f *Facts) { f.Overrides = []string{"10-kubeadm.conf"} }},
+		{"packages", Error, func(n *Needs, _ *Facts) { n.PackageSystems = []string{"rhel-8", "rhel-9.2"} }},
+		{"packages", Error, func(_ *Needs, f *Facts) { f.PackageConflict = "it conflicts with another" }},
+		{"selinux", Warning, func(_ *Needs, f *Facts) { f.ContainerPolicy, f.PendingPackages = false, true }},
 		{"noexec", Error, func(_ *Needs, f *Facts) { f.NoExec = []string{"/var"} }},
 		{"selinux", Error, func(_ *Needs, f *Facts) { f.ContainerPolicy = false }},
 		{"fapolicyd", Error, func(_ *Needs, f *Facts) { f.Fapolicyd = true }},

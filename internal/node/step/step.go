@@ -43,7 +43,7 @@ type Step struct {
 // Unless makes a Check of a function that says what is wrong.
 func Unless(holds func(context.Context) error) func(context.Context) []Change {
 	return func(ctx context.Context) []Change {
-		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+		ctx, cancel := context.WithTimeout(ctx, slackOf(ctx).Stretch(checkTimeout))
 		defer cancel()
 		if err := holds(ctx); err != nil {
 			return []Change{ChangeOf(err)}
@@ -65,6 +65,7 @@ type Runner struct {
 	DryRun bool
 	// Timeout bounds each wait.
 	Timeout time.Duration
+	Slack   Slack
 
 	mu      sync.Mutex
 	Changes []Change
@@ -76,7 +77,7 @@ func (r *Runner) Run(ctx context.Context, steps ...Step) error {
 	if err := checkOrder(steps); err != nil {
 		return err
 	}
-	ctx, fail := context.WithCancelCause(ctx)
+	ctx, fail := context.WithCancelCause(context.WithValue(ctx, slackKey{}, r.Slack))
 	defer fail(nil)
 	var background sync.WaitGroup
 	finished := map[string]chan struct{}{}

@@ -32,7 +32,7 @@ type Wait struct {
 	Explain func(context.Context) string
 	// Steady is how long the condition must hold without a break. A program that crashes does run for a moment.
 	Steady time.Duration
-	// Limit, if set and shorter, takes the place of the runner's timeout.
+	// Limit, if set and shorter, takes the place of the runner's timeout. The runner's Slack stretches it.
 	Limit time.Duration
 }
 
@@ -59,12 +59,12 @@ func (r *Runner) Await(phase string, w Wait) Step {
 func (r *Runner) Until(ctx context.Context, w Wait) error {
 	timeout := r.Timeout
 	if w.Limit > 0 {
-		timeout = min(timeout, w.Limit)
+		timeout = min(timeout, r.Slack.Stretch(w.Limit))
 	}
 	start := time.Now()
 	progress := reporter{out: r.Out, wait: w, timeout: timeout, start: start, explained: start}
 	for holdsSince := (time.Time{}); ; pause(ctx, time.Since(start)) {
-		probeCtx, cancel := context.WithTimeout(ctx, min(probeTimeout, max(timeout, time.Second)))
+		probeCtx, cancel := context.WithTimeout(ctx, min(r.Slack.Stretch(probeTimeout), max(timeout, time.Second)))
 		err := w.Probe(probeCtx)
 		cancel()
 		if err != nil {

@@ -132,6 +132,9 @@ func (n Node) Kubeadm(release *archive.Contents) (Kubeadm, error) {
 	k := Kubeadm{"config.yaml": fmt.Appendf(nil, initConfiguration, shared, n.Address, n.Name)}
 	for _, pod := range StaticPods() {
 		k["patches/"+pod+"000+strategic.yaml"] = fmt.Appendf(nil, podPatch, pod, Images(release)[pod])
+		if n.Cluster.Containerd.SELinux {
+			k["patches/"+pod+"000-selinux+strategic.yaml"] = []byte(selinuxPatch)
+		}
 	}
 	for i, p := range n.Cluster.Kubeadm.Patches {
 		if k[fmt.Sprintf("patches/%s%03d+strategic.json", p.Target, i+1)], err = json.Marshal(p.Patch); err != nil {
@@ -150,4 +153,6 @@ nodeRegistration: {name: %q, criSocket: "unix:///run/containerd/containerd.sock"
 patches: {directory: patches}
 `
 	podPatch = "spec: {containers: [{name: %q, image: %q}]}\n"
+	// No other type of container may read the host's keys.
+	selinuxPatch = "spec: {securityContext: {seLinuxOptions: {type: spc_t}}}\n"
 )

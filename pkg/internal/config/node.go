@@ -153,7 +153,10 @@ func containerdConfig(c *cluster.Cluster, release *archive.Contents) ([]byte, er
 	text, err := render("containerd.yaml.tmpl", struct {
 		Format      int
 		Root, Pause string
-	}{containerdFormat(c, release), c.Containerd.DataDir, Images(release)["pause"]}, c.Containerd.Config)
+		SELinux     bool
+	}{
+		containerdFormat(c, release), c.Containerd.DataDir, Images(release)["pause"], c.Containerd.SELinux,
+	}, c.Containerd.Config)
 	if err != nil {
 		return nil, err
 	}

@@ -30,6 +30,7 @@ type objects struct {
 	Authority string
 	// HostResolver has the pods that start before CoreDNS ask the host's name servers for the endpoint.
 	HostResolver bool
+	SELinux      bool
 	// FlannelHealthPort is zero for a flannel that has no /readyz.
 	FlannelHealthPort   int
 	Kubeadm             string
@@ -51,6 +52,7 @@ func Objects(c *cluster.Cluster, release *archive.Contents, ca pki.Authority, te
 	}
 	data.ServerHost, data.ServerPort, _ = net.SplitHostPort(Endpoint(c))
 	data.Authority = base64.StdEncoding.EncodeToString(ca.Cert)
+	data.SELinux = c.Containerd.SELinux
 	data.HostResolver = EndpointName(c) != "" && !slices.ContainsFunc(c.DNS.Upstreams, isAddress)
 	describe := func(config []byte, command ...string) service {
 		return service{string(config), Digest(config, ca.Signer(), []byte(data.Server)), command}

@@ -39,7 +39,7 @@ func newUp(name *string) *cobra.Command {
 	cmd.Flags().StringVar(&opts.Media, "media", "", "a `folder` to mount read-only at /media/usb")
 	cmd.Flags().StringSliceVar(&opts.Packages, "package", nil, "extra Debian `packages` for the hosts")
 	cmd.Flags().BoolVar(&virtual, "vm", false, "start virtual machines, and not containers")
-	cmd.Flags().StringVar(&vm.Profile, "profile", "stock", "the virtual machines' `conditions`: stock, rhel or ubuntu")
+	cmd.Flags().StringVar(&vm.Profile, "profile", "stock", "the machines' `conditions`: stock, rhel, ubuntu or arm64")
 	cmd.Flags().BoolVar(&vm.KVM, "kvm", false, "run the virtual machines on KVM, and do not emulate them")
 	return cmd
 }

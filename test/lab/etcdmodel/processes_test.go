@@ -30,7 +30,7 @@ func newProcesses(t *testing.T) *processes {
 	p := &processes{t: t, root: t.TempDir(), started: map[string]process{}}
 	builds, err := cache.Open(t.Output())
 	p.check(err)
-	p.programs, err = parts.Etcd(t.Context(), builds, parts.EtcdVersion)
+	p.programs, err = parts.Etcd(t.Context(), builds, parts.Native, parts.EtcdVersion)
 	p.check(err)
 	t.Cleanup(func() {
 		for _, address := range addresses {

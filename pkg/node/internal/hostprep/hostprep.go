@@ -28,10 +28,11 @@ const (
 	cniPrograms = "/opt/cni/bin"
 
 	// Keys under which the ledger keeps what was there before.
-	beforeSysctl = "sysctl "
-	beforeUFW    = "ufw "
-	beforeChains = "nftables"
-	beforeRoutes = "routes"
+	beforeSysctl      = "sysctl "
+	beforeUFW         = "ufw "
+	beforeChains      = "nftables"
+	beforeRoutes      = "routes"
+	beforeEquivalence = "selinux "
 )
 
 // Steps prepare the host.
@@ -43,6 +44,7 @@ func Steps(s *session.Session, n desired.Node, all component.List) []step.Step {
 	}
 	return append(steps,
 		reserveStep(s, all),
+		selinuxStep(s, n),
 		s.FilesStep("host", "keep kernel settings across boots", kernelFiles(all)),
 		kernelStep(s, all),
 		swapStep(s, n),
@@ -157,6 +159,9 @@ func restoreSetting(ctx context.Context, h host.Host, key, value string) error {
 	}
 	if rule, is := strings.CutPrefix(key, beforeUFW); is && h.Commands.Find("ufw") != "" {
 		return firewall.DeleteFromUFW(ctx, h.Commands, rule)
+	}
+	if line, is := strings.CutPrefix(key, beforeEquivalence); is {
+		return removeEquivalence(ctx, h, line)
 	}
 	return nil
 }

@@ -98,7 +98,7 @@ func facts(ctx context.Context, s *session.Session, n desired.Node) preflight.Fa
 		Now:              time.Now(),
 		Disks:            disks(ctx, s, n),
 		SELinuxEnforcing: h.Text("/sys/fs/selinux/enforce") == "1",
-		ContainerPolicy:  h.Exists("/usr/share/containers/selinux/contexts"),
+		ContainerPolicy:  hasContainerPolicy(h),
 		Fapolicyd:        h.IsActive(ctx, "fapolicyd.service") && !h.Exists("/etc/fapolicyd/rules.d/80-kubeferry.rules"),
 	}
 	addresses, _ := h.Network.Addresses()

@@ -2,6 +2,8 @@ package session
 
 import (
 	"context"
+	"path"
+	"slices"
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
@@ -15,7 +17,18 @@ func (s *Session) Write(ctx context.Context, files ...ledger.File) error {
 	if err != nil {
 		return err
 	}
-	return s.Host.Relabel(ctx, written)
+	return s.Host.Relabel(ctx, slices.Concat(s.ownFolders(written), written))
+}
+
+// ownFolders returns the folders above some files that kubeferry made, the outermost first.
+func (s *Session) ownFolders(files []string) (folders []string) {
+	for _, file := range files {
+		for dir := path.Dir(file); dir != "/" && s.Ledger.Knows(dir); dir = path.Dir(dir) {
+			folders = append(folders, dir)
+		}
+	}
+	slices.Sort(folders)
+	return slices.Compact(folders)
 }
 
 // FilesStep keeps some files as given.

@@ -36,6 +36,7 @@ type Options struct {
 	DryRun   bool
 	// Timeout bounds each wait.
 	Timeout time.Duration
+	Slack   step.Slack
 }
 
 // Kit is a kit with the bytes that it came in. A node stores those, as an older
@@ -71,7 +72,7 @@ func Blank(h host.Host, opts Options) *Session {
 	return &Session{
 		Host:    h,
 		Out:     out,
-		Run:     &step.Runner{Out: out, DryRun: opts.DryRun, Timeout: opts.Timeout},
+		Run:     &step.Runner{Out: out, DryRun: opts.DryRun, Timeout: opts.Timeout, Slack: opts.Slack},
 		Ledger:  ledger.Empty(h.Files, config.Home),
 		Bundles: bundles.New(h.Files),
 	}

@@ -130,7 +130,7 @@ func finishInterrupted(ctx context.Context, s *session.Session) error {
 func briefly(s *session.Session, do func() error) error {
 	patience := s.Run.Timeout
 	defer func() { s.Run.Timeout = patience }()
-	s.Run.Timeout = min(patience, rollout.HealthTimeout)
+	s.Run.Timeout = min(patience, s.Run.Slack.Stretch(rollout.HealthTimeout))
 	return do()
 }
 

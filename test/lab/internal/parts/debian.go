@@ -17,44 +17,51 @@ func HostRoot(ctx context.Context, c *cache.Cache, extra []string) (string, erro
 	packages := append([]string{
 		"systemd", "systemd-sysv", "dbus", "iproute2", "iptables", "nftables", "iputils-ping", "kmod", "procps", "mount",
 	}, extra...)
-	return bootstrap(ctx, c, "host-root", "minbase", packages)
+	return bootstrap(ctx, c, "host-root", Native, "minbase", packages)
 }
 
 // ImageRoot returns the unpacked packages that images take their base layers from.
-func ImageRoot(ctx context.Context, c *cache.Cache) (string, error) {
-	return bootstrap(ctx, c, "image-root", "extract", []string{"libc6", "busybox", "iptables", "nftables"})
+func ImageRoot(ctx context.Context, c *cache.Cache, arch string) (string, error) {
+	return bootstrap(ctx, c, "image-root", arch, "extract", []string{"libc6", "busybox", "iptables", "nftables"})
 }
 
-func bootstrap(ctx context.Context, c *cache.Cache, name, variant string, packages []string) (string, error) {
+func bootstrap(ctx context.Context, c *cache.Cache, name, arch, variant string, packages []string) (string, error) {
 	slices.Sort(packages)
 	args := []string{
 		"--mode=root", "--variant=" + variant, "--include=" + strings.Join(slices.Compact(packages), ","),
 		"--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/man/*", "--dpkgopt=path-exclude=/usr/share/locale/*",
 		"bookworm",
 	}
-	dir, err := c.Get(ctx, name, args, func(dir string) error {
-		return mmdebstrap(ctx, c, dir, args)
+	dir, err := c.Get(ctx, forArch(name, arch), args, func(dir string) error {
+		return mmdebstrap(ctx, c, dir, arch, args)
 	})
 	return filepath.Join(dir, "root"), err
 }
 
 // mmdebstrap runs in dir, and makes the folder "root" there.
-func mmdebstrap(ctx context.Context, c *cache.Cache, dir string, args []string) error {
+func mmdebstrap(ctx context.Context, c *cache.Cache, dir, arch string, args []string) error {
 	if err := install(ctx, c, "mmdebstrap", "debian-archive-keyring"); err != nil {
 		return err
 	}
-	// In namespaces of its own, a killed mmdebstrap leaves no mount or process.
-	cmd := command.New(ctx, "unshare", slices.Concat(
-		[]string{"--mount-proc", "--pid", "--kill-child", "mmdebstrap"}, args, []string{filepath.Join(dir, "root")})...)
+	program := []string{"mmdebstrap", "--architectures=" + arch, "--skip=check/qemu"}
+	cmd, err := isolated(ctx, c, arch, slices.Concat(program, args, []string{filepath.Join(dir, "root")})...)
+	if err != nil {
+		return err
+	}
 	cmd.Dir = dir
 	return command.Run(cmd)
 }
 
-// Registry returns the path of Debian's docker-registry. The package is only
-// unpacked, because installing it would start a service.
+// Registry returns the path of Debian's docker-registry.
 func Registry(ctx context.Context, c *cache.Cache) (string, error) {
 	const name = "docker-registry"
-	dir, err := c.Get(ctx, name, name, func(dir string) error {
+	dir, err := unpackDebian(ctx, c, name)
+	return filepath.Join(dir, "usr", "bin", name), err
+}
+
+// unpackDebian returns a folder with the files of a package, whose install would start a service.
+func unpackDebian(ctx context.Context, c *cache.Cache, name string) (string, error) {
+	return c.Get(ctx, name, name, func(dir string) error {
 		if err := apt(ctx, c, dir, "download", name); err != nil {
 			return err
 		}
@@ -64,7 +71,6 @@ func Registry(ctx context.Context, c *cache.Cache) (string, error) {
 		}
 		return command.Run(command.New(ctx, "dpkg-deb", "--extract", debs[0], dir))
 	})
-	return filepath.Join(dir, "usr", "bin", name), err
 }
 
 // install adds those of packages that this machine lacks.

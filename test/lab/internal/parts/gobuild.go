@@ -21,6 +21,7 @@ import (
 // build is one run of go build, in a pinned tool module or a generated one.
 type build struct {
 	Name     string
+	Arch     string   // amd64 or arm64
 	Module   string   // a folder of test/lab/modules
 	GoMod    string   // used when there is no such folder
 	Packages []string // main packages
@@ -50,7 +51,7 @@ func (b build) get(ctx context.Context, c *cache.Cache) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return c.Get(ctx, b.Name, recipe, func(dir string) error { return b.run(ctx, c, dir) })
+	return c.Get(ctx, forArch(b.Name, b.Arch), recipe, func(dir string) error { return b.run(ctx, c, dir) })
 }
 
 // recipe lists everything that decides the result.
@@ -106,15 +107,16 @@ func (b build) run(ctx context.Context, c *cache.Cache, out string) error {
 			return err
 		}
 	}
-	cgo := "CGO_ENABLED=0"
-	if b.Cgo {
-		cgo = "CGO_ENABLED=1"
+	cgo, err := b.cgoEnvironment(ctx, c)
+	if err != nil {
+		return err
 	}
 	run := func(args ...string) error {
 		cmd := command.New(ctx, "go", slices.Concat(args, []string{mode}, b.args())...)
 		cmd.Dir = source
 		// GOGC trades the compiler's memory for time.
-		cmd.Env = append(os.Environ(), cgo, "GOGC=400", "GOWORK=off", "GOFLAGS=", "GOOS=linux", "GOARCH="+runtime.GOARCH)
+		cmd.Env = append(os.Environ(), "GOGC=400", "GOWORK=off", "GOFLAGS=", "GOOS=linux", "GOARCH="+b.Arch)
+		cmd.Env = append(cmd.Env, cgo...)
 		return command.Run(cmd)
 	}
 
@@ -131,6 +133,6 @@ func (b build) run(ctx context.Context, c *cache.Cache, out string) error {
 		return err
 	}
 	defer unlock()
-	c.Log.Printf("compiling %s", b.Name)
+	c.Log.Printf("compiling %s", forArch(b.Name, b.Arch))
 	return run("build", "-o", out+"/")
 }

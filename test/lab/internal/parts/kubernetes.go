@@ -15,12 +15,12 @@ import (
 
 // Kubernetes returns a folder with kubeadm, kubelet, kubectl, kube-proxy,
 // kube-log-runner and the control plane. version has the form v1.34.3.
-func Kubernetes(ctx context.Context, c *cache.Cache, version string) (string, error) {
+func Kubernetes(ctx context.Context, c *cache.Cache, arch, version string) (string, error) {
 	number := strings.TrimPrefix(version, "v")
 	major, rest, _ := strings.Cut(number, ".")
 	minor, _, _ := strings.Cut(rest, ".")
 	b := build{
-		Name: "kubernetes-" + version, Module: "kubernetes-" + version,
+		Name: "kubernetes-" + version, Module: "kubernetes-" + version, Arch: arch,
 		GoMod:    "module lab/kubernetes\n\ngo 1.26.0\n\nrequire k8s.io/kubernetes " + version + "\n",
 		Packages: []string{"k8s.io/component-base/logs/kube-log-runner"},
 		Flags:    []string{"-gcflags=k8s.io/...=-dwarf=false -l"}, // Inlining makes the longest build longer still.
@@ -35,8 +35,8 @@ func Kubernetes(ctx context.Context, c *cache.Cache, version string) (string, er
 	if err != nil {
 		return "", err
 	}
-	dir, err := c.Get(ctx, b.Name, recipe, func(dir string) error {
-		if hasMicromamba() {
+	dir, err := c.Get(ctx, forArch(b.Name, arch), recipe, func(dir string) error {
+		if hasMicromamba() && arch == Native {
 			err := conda(ctx, c, dir, "--no-deps", "kubernetes-server=="+number, "kubernetes-node=="+number, "kubernetes-client=="+number)
 			if err == nil || ctx.Err() != nil {
 				return err

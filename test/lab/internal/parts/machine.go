@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -24,6 +23,7 @@ var profileScripts embed.FS
 
 var profilePackages = map[string][]string{
 	"stock":  {"systemd-resolved", "apparmor", "nftables", "zram-tools"},
+	"arm64":  {"systemd-resolved", "apparmor", "nftables", "zram-tools"},
 	"ubuntu": {"systemd-resolved", "apparmor", "ufw", "cloud-init"},
 	"rhel": {
 		"network-manager", "firewalld", "fapolicyd", "auditd",
@@ -47,17 +47,19 @@ rm -r root`
 func MachineImage(ctx context.Context, c *cache.Cache, profile string, extra []string) (string, error) {
 	packages, known := profilePackages[profile]
 	if !known {
-		return "", fmt.Errorf("there is no profile %q; the lab has stock, rhel and ubuntu", profile)
+		return "", fmt.Errorf("there is no profile %q; the lab has stock, rhel, ubuntu and arm64", profile)
 	}
-	if runtime.GOARCH != "amd64" {
-		return "", fmt.Errorf("the lab's virtual machines need amd64, and this machine is %s", runtime.GOARCH)
+	if Native != "amd64" {
+		return "", fmt.Errorf("the lab's virtual machines need amd64, and this machine is %s", Native)
 	}
-	tools := []string{"qemu-system-x86", "qemu-utils", "e2fsprogs", "dosfstools", "mtools", "openssh-client"}
+	arch := ProfileArch(profile)
+	emulator := map[string]string{"amd64": "qemu-system-x86", "arm64": "qemu-system-arm"}[arch]
+	tools := []string{emulator, "qemu-utils", "e2fsprogs", "dosfstools", "mtools", "openssh-client"}
 	if err := install(ctx, c, tools...); err != nil {
 		return "", err
 	}
 	packages = slices.Concat(packages, extra, []string{
-		"linux-image-cloud-amd64", "initramfs-tools", "udev", "systemd", "systemd-sysv", "dbus", "e2fsprogs",
+		"linux-image-cloud-" + arch, "initramfs-tools", "udev", "systemd", "systemd-sysv", "dbus", "e2fsprogs",
 		"openssh-server", "sudo", "iproute2", "iputils-ping", "kmod", "procps", "mount",
 	})
 	slices.Sort(packages)
@@ -76,7 +78,7 @@ func MachineImage(ctx context.Context, c *cache.Cache, profile string, extra []s
 		if err := os.WriteFile(filepath.Join(dir, "setup.sh"), []byte(setup), 0o644); err != nil {
 			return err
 		}
-		if err := mmdebstrap(ctx, c, dir, args); err != nil {
+		if err := mmdebstrap(ctx, c, dir, arch, args); err != nil {
 			return err
 		}
 		pack := command.New(ctx, "sh", "-euc", packImage)
@@ -85,7 +87,18 @@ func MachineImage(ctx context.Context, c *cache.Cache, profile string, extra []s
 	})
 }
 
+// ProfileArch returns the architecture of a profile's machines.
+func ProfileArch(profile string) string {
+	if profile == "arm64" {
+		return profile
+	}
+	return "amd64"
+}
+
 func setupScript(profile string) (string, error) {
+	if profile == "arm64" {
+		profile = "stock"
+	}
 	script := fmt.Sprintf("machines=%d\n", MaxMachines)
 	for _, name := range []string{"common", profile} {
 		text, err := profileScripts.ReadFile("profiles/" + name + ".sh")

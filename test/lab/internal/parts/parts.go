@@ -21,10 +21,10 @@ const (
 
 // Runtime builds containerd, containerd-shim-runc-v2, ctr and the CNI plugins
 // bridge, host-local, loopback and portmap.
-func Runtime(ctx context.Context, c *cache.Cache) (string, error) {
+func Runtime(ctx context.Context, c *cache.Cache, arch string) (string, error) {
 	const containerd, cni = "github.com/containerd/containerd/v2", "github.com/containernetworking/plugins"
 	return build{
-		Name: "containerd-cni", Module: "node",
+		Name: "containerd-cni", Module: "node", Arch: arch,
 		Packages: []string{
 			containerd + "/cmd/containerd", containerd + "/cmd/containerd-shim-runc-v2", containerd + "/cmd/ctr",
 			cni + "/plugins/main/bridge", cni + "/plugins/ipam/host-local",
@@ -38,9 +38,9 @@ func Runtime(ctx context.Context, c *cache.Cache) (string, error) {
 }
 
 // Etcd builds server (which is etcd), etcdctl and etcdutl.
-func Etcd(ctx context.Context, c *cache.Cache, version string) (string, error) {
+func Etcd(ctx context.Context, c *cache.Cache, arch, version string) (string, error) {
 	b := build{
-		Name: "etcd-" + version, Module: "node",
+		Name: "etcd-" + version, Module: "node", Arch: arch,
 		Packages: []string{"go.etcd.io/etcd/server/v3", "go.etcd.io/etcd/etcdctl/v3", "go.etcd.io/etcd/etcdutl/v3"},
 	}
 	if version != EtcdVersion {
@@ -54,10 +54,12 @@ func Etcd(ctx context.Context, c *cache.Cache, version string) (string, error) {
 
 // Addons builds coredns, crictl, flannel (which is flanneld) and install_conf,
 // together because all the large ones compile the same client-go.
-func Addons(ctx context.Context, c *cache.Cache) (string, error) {
+func Addons(ctx context.Context, c *cache.Cache, arch string) (string, error) {
 	const flannel, crictl = "github.com/flannel-io/flannel", "sigs.k8s.io/cri-tools"
 	return build{
-		Name: "coredns-flannel-crictl", Module: "addons", Cgo: true, Debian: []string{"gcc", "libc6-dev"},
+		Name: "coredns-flannel-crictl", Module: "addons", Arch: arch,
+		Cgo:      arch == "amd64", // flannel has C code only there.
+		Debian:   []string{"gcc", "libc6-dev"},
 		Packages: []string{"./coredns", flannel, flannel + "/cmd/install_conf", crictl + "/cmd/crictl"},
 		Set: []string{
 			flannel + "/pkg/version.Version=" + FlannelVersion,
@@ -68,24 +70,26 @@ func Addons(ctx context.Context, c *cache.Cache) (string, error) {
 
 // FlannelCNI builds flannel, the CNI plugin, from the last release of the
 // standard plugins that had it.
-func FlannelCNI(ctx context.Context, c *cache.Cache) (string, error) {
+func FlannelCNI(ctx context.Context, c *cache.Cache, arch string) (string, error) {
 	const cni = "github.com/containernetworking/plugins"
 	return build{
-		Name: "flannel-cni", Module: "flannel-cni",
+		Name: "flannel-cni", Module: "flannel-cni", Arch: arch,
 		Packages: []string{cni + "/plugins/meta/flannel"},
 		Set:      []string{cni + "/pkg/utils/buildversion.BuildVersion=v0.9.1"},
 	}.get(ctx, c)
 }
 
 // Programs builds the lab's own pause and workload.
-func Programs(ctx context.Context, c *cache.Cache) (string, error) {
-	return build{Name: "pause-workload", Module: "programs", Packages: []string{"./pause", "./workload"}}.get(ctx, c)
+func Programs(ctx context.Context, c *cache.Cache, arch string) (string, error) {
+	return build{
+		Name: "pause-workload", Module: "programs", Arch: arch, Packages: []string{"./pause", "./workload"},
+	}.get(ctx, c)
 }
 
 // Runc builds a static runc and returns the program's own path.
-func Runc(ctx context.Context, c *cache.Cache) (string, error) {
+func Runc(ctx context.Context, c *cache.Cache, arch string) (string, error) {
 	dir, err := build{
-		Name: "runc", Module: "runc", Cgo: true,
+		Name: "runc", Module: "runc", Arch: arch, Cgo: true,
 		Debian:   []string{"gcc", "libc6-dev", "libseccomp-dev", "pkg-config"},
 		Packages: []string{"github.com/opencontainers/runc"},
 	}.get(ctx, c)

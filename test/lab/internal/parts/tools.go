@@ -38,6 +38,11 @@ func Tool(ctx context.Context, c *cache.Cache, name string) (string, error) {
 	return filepath.Join(dir, name), err
 }
 
+// RPMTools installs Debian's dnf, with its plugins, and createrepo_c.
+func RPMTools(ctx context.Context, c *cache.Cache) error {
+	return install(ctx, c, "dnf", "dnf-plugins-core", "createrepo-c")
+}
+
 // Hyperkube returns the path of the multi-call binary of Kubernetes 1.15.4.
 func Hyperkube(ctx context.Context, c *cache.Cache) (string, error) {
 	return condaProgram(ctx, c, "hyperkube", "--no-deps", "kubernetes==1.15.4")

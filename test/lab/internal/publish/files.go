@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"github.com/kubeferry/kubeferry/test/lab/internal/cache"
@@ -80,11 +79,11 @@ func programs(prefix, dir string, names ...string) []Entry {
 }
 
 // KubernetesFiles describes kubeadm, kubelet and kubectl, from parts.Kubernetes.
-func KubernetesFiles(dir, version string) []Download {
+func KubernetesFiles(dir, arch, version string) []Download {
 	var downloads []Download
 	for _, name := range []string{"kubeadm", "kubelet", "kubectl"} {
 		downloads = append(downloads, Download{
-			Path:    path.Join("dl.k8s.io/release", version, "bin/linux", runtime.GOARCH, name),
+			Path:    path.Join("dl.k8s.io/release", version, "bin/linux", arch, name),
 			Source:  filepath.Join(dir, name),
 			SumName: name + ".sha256", SumFormat: "%[1]s",
 		})
@@ -93,8 +92,8 @@ func KubernetesFiles(dir, version string) []Download {
 }
 
 // EtcdFile describes etcd's tarball, from parts.Etcd.
-func EtcdFile(dir, version string) Download {
-	top := "etcd-" + version + "-linux-" + runtime.GOARCH
+func EtcdFile(dir, arch, version string) Download {
+	top := "etcd-" + version + "-linux-" + arch
 	return Download{
 		Path: github("etcd-io/etcd", version, top+".tar.gz"),
 		Entries: append(programs(top+"/", dir, "etcdctl", "etcdutl"),
@@ -105,9 +104,10 @@ func EtcdFile(dir, version string) Download {
 }
 
 // RuntimeFiles describes the tarballs of containerd and the CNI plugins, from parts.Runtime.
-func RuntimeFiles(dir string) []Download {
-	containerd := "containerd-static-" + strings.TrimPrefix(parts.ContainerdVersion, "v") + "-linux-" + runtime.GOARCH + ".tar.gz"
-	cni := "cni-plugins-linux-" + runtime.GOARCH + "-" + parts.CNIVersion + ".tgz"
+func RuntimeFiles(dir, arch string) []Download {
+	number := strings.TrimPrefix(parts.ContainerdVersion, "v")
+	containerd := "containerd-static-" + number + "-linux-" + arch + ".tar.gz"
+	cni := "cni-plugins-linux-" + arch + "-" + parts.CNIVersion + ".tgz"
 	return []Download{{
 		Path:    github("containerd/containerd", parts.ContainerdVersion, containerd),
 		Entries: programs("bin/", dir, "containerd", "containerd-shim-runc-v2", "ctr"),
@@ -121,9 +121,9 @@ func RuntimeFiles(dir string) []Download {
 
 // RuncFile describes runc. Its checksum file has the armour of upstream's
 // clear-signed one, around no real signature.
-func RuncFile(runc string) Download {
+func RuncFile(runc, arch string) Download {
 	return Download{
-		Path:    github("opencontainers/runc", parts.RuncVersion, "runc."+runtime.GOARCH),
+		Path:    github("opencontainers/runc", parts.RuncVersion, "runc."+arch),
 		Source:  runc,
 		SumName: "runc.sha256sum",
 		SumFormat: "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n" + sumLine +
@@ -132,8 +132,8 @@ func RuncFile(runc string) Download {
 }
 
 // CrictlFile describes crictl's tarball, from parts.Addons.
-func CrictlFile(dir string) Download {
-	name := "crictl-" + parts.CrictlVersion + "-linux-" + runtime.GOARCH + ".tar.gz"
+func CrictlFile(dir, arch string) Download {
+	name := "crictl-" + parts.CrictlVersion + "-linux-" + arch + ".tar.gz"
 	return Download{
 		Path:    github("kubernetes-sigs/cri-tools", parts.CrictlVersion, name),
 		Entries: programs("", dir, "crictl"),

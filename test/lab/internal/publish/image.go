@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -19,11 +18,12 @@ import (
 	"github.com/kubeferry/kubeferry/test/lab/internal/cache"
 )
 
-// Image is an index of an image for this machine and a placeholder for another
+// Image is an index of an image for Arch and a placeholder for another
 // platform, which a correct client leaves alone.
 type Image struct {
 	Repository string
 	Tags       []string
+	Arch       string
 	Entrypoint string
 	User       string
 	Layers     [][]Entry
@@ -55,6 +55,20 @@ func (im Image) Get(ctx context.Context, c *cache.Cache) (v1.ImageIndex, error) 
 	return top.ImageIndex(manifest.Manifests[0].Digest)
 }
 
+// Merge adds the real image of one index from Get to another.
+func Merge(index, other v1.ImageIndex) (v1.ImageIndex, error) {
+	manifest, err := other.IndexManifest()
+	if err != nil {
+		return nil, err
+	}
+	entry := manifest.Manifests[1]
+	image, err := other.Image(entry.Digest)
+	if err != nil {
+		return nil, err
+	}
+	return mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: entry}), nil
+}
+
 func (im Image) write(dir string) error {
 	scratch := filepath.Join(dir, "scratch")
 	if err := os.Mkdir(scratch, 0o755); err != nil {
@@ -62,9 +76,9 @@ func (im Image) write(dir string) error {
 	}
 	index := mutate.IndexMediaType(empty.Index, im.mediaTypes().index)
 	// The placeholder is first, so that taking the first entry is not enough.
-	for _, arch := range []string{"s390x", runtime.GOARCH} {
+	for _, arch := range []string{"s390x", im.Arch} {
 		layers := im.Layers
-		if arch != runtime.GOARCH {
+		if arch != im.Arch {
 			layers = [][]Entry{{{Name: "README", Text: im.Repository + " has no programs for " + arch + " in the lab.\n"}}}
 		}
 		image, err := im.assemble(scratch, arch, layers)

@@ -1,0 +1,108 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/kubeferry/kubeferry/test/lab"
+	"github.com/kubeferry/kubeferry/test/rig"
+)
+
+// vmWorld has virtual machines of a profile. With KVM=1 in the environment they are not emulated.
+func vmWorld(t *testing.T, profile string, releases ...lab.Release) *world {
+	if os.Getenv("VM") != "1" {
+		t.Skip("make e2e-vm runs it")
+	}
+	w := newWorld(t, releases...)
+	w.vm = &lab.VM{Profile: profile, KVM: os.Getenv("KVM") == "1"}
+	return w
+}
+
+// plainClusterFile has none of the settings that containers need.
+func plainClusterFile(hosts ...string) string {
+	text := strings.Replace(rig.ClusterFile(hosts...), rig.Settings, "", 1)
+	if len(hosts) == 1 {
+		return strings.Replace(text, "control-plane]", "control-plane, worker]", 1)
+	}
+	return text
+}
+
+// survives runs commands, or with none reboots every host, and then tests the cluster.
+func (w *world) survives(commands string) {
+	w.Helper()
+	if commands != "" {
+		w.all(commands)
+	} else {
+		for _, h := range w.lab.Hosts() {
+			w.must(h.Reboot(w.Context()))
+		}
+	}
+	w.healthy()
+	w.check("cp1", len(w.lab.Hosts()))
+}
+
+func TestVMStock(t *testing.T) {
+	hosts := []string{"cp1", "w1"}
+	w := vmWorld(t, "stock", v136)
+	w.must(w.up.PublishDebian(w.Context(), "trixie", "open-iscsi"))
+	const packages = "packages: [{os: debian-13, names: [open-iscsi], roles: [worker]}]\n"
+	w.must(w.Bundle(w.Context(), w.up, "k8s", w.spec(v136)+packages, "--split 100MB"))
+	w.desk("test -e k8s.tar.003; " + w.doc("cat k8s.tar.[0-9][0-9][0-9] | tar -xf - nodeinstall"))
+	w.site(plainClusterFile(hosts...))
+	w.boot(hosts)
+	w.until("w1", "grep zram /proc/swaps")
+	w.all(`test -e /sys/fs/cgroup/cgroup.controllers; not command -v iptables; not command -v iscsiadm
+grep -x Y /sys/module/apparmor/parameters/enabled; ip route | grep default; findmnt -t vfat /media/usb`)
+
+	w.all("sudo ./nodeinstall up k8s.tar.001 --kit site/kits")
+	w.check("cp1", 2)
+	w.sh("w1", "iscsiadm --version; dpkg --audit | not grep .")
+	w.sh("cp1", "not command -v iscsiadm")
+
+	w.survives("systemctl restart systemd-networkd systemd-resolved")
+	w.survives("")
+	w.all("test $(wc -l </proc/swaps) = 1")
+}
+
+func TestVMArm64(t *testing.T) {
+	both := lab.Release{Arm64: true}
+	w := vmWorld(t, "arm64", both)
+	w.must(w.Bundle(w.Context(), w.up, "k8s", w.spec(both)+"platforms: [linux/amd64, linux/arm64]\n", ""))
+	w.desk("tar -xf k8s.tar nodeinstall-arm64")
+	w.site(plainClusterFile("cp1"))
+	w.boot([]string{"cp1"})
+	w.says("cp1", "uname -m", "aarch64")
+	w.sh("cp1", "sudo ./nodeinstall-arm64 up k8s.tar --kit site/kits")
+	w.check("cp1", 1)
+	w.survives("")
+}
+
+// recipe returns the manual's block of code that starts with a line.
+func (w *world) recipe(firstLine string) string {
+	w.Helper()
+	found := regexp.MustCompile("(?s)\n(" + regexp.QuoteMeta(firstLine) + "\n.*?)```").FindStringSubmatch(manual())
+	if found == nil {
+		w.Fatalf("the manual has no recipe that starts with %q", firstLine)
+	}
+	return found[1]
+}
+
+func TestVMUbuntu(t *testing.T) {
+	w := vmWorld(t, "ubuntu")
+	w.vm.UserData = w.recipe("#cloud-config")
+	w.bundle("k8s", v134, "")
+	w.site(plainClusterFile("cp1"))
+	w.desk("cp -r site/kits .")
+	w.boot([]string{"cp1"})
+	w.sh("cp1", "cloud-init status --wait >/dev/null || { cat /var/log/cloud-init-output.log; exit 1; }")
+	w.check("cp1", 1)
+
+	w.survives("ufw reload; sysctl -q -p; systemctl restart systemd-networkd")
+	w.survives("")
+	w.says("cp1", "ufw status verbose", "Status: active", "deny (incoming), deny (outgoing)")
+	w.says("cp1", "sysctl net.ipv4.conf.all.rp_filter", "= 1")
+}
