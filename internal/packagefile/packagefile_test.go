@@ -11,7 +11,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/packagetest"
 )
 
-var sample = packagetest.Package{Name: "tool", Version: "1.2-3", Architecture: "arm64", Depends: []string{"lib >= 2"}}
+var sample = packagetest.Package{Name: "tool", Version: "1.2-3", Architecture: "arm64"}
 
 func TestAPackageIsIdentifiedByItsHeader(t *testing.T) {
 	files := map[distro.Format][]byte{distro.Deb: sample.Deb(), distro.RPM: sample.RPM()}
@@ -48,7 +48,7 @@ func TestVersionsAreOrderedAsTheirFormatOrdersThem(t *testing.T) {
 
 func TestTheIndexTellsDNFWhatAnRPMNeedsAndHolds(t *testing.T) {
 	var index RPMIndex
-	rpm := sample.RPM()
+	rpm := packagetest.Package{Name: "tool", Version: "1-1", Depends: []string{"lib >= 2"}}.RPM()
 	if err := index.Add("tool.rpm", digest.FromBytes(rpm), int64(len(rpm)), bytes.NewReader(rpm)); err != nil {
 		t.Fatal(err)
 	}

@@ -104,7 +104,7 @@ func TestNothingIsPinnedThatTheSignedIndexDoesNotVouchFor(t *testing.T) {
 	other := packagetest.Package{Name: "tool", Version: "6.6-6"}
 	for want, spoil := range map[string]func(*project){
 		"NO_PUBKEY":      func(p *project) { p.write("site.asc", string(packagetest.NewSigner().Key())) },
-		"apt/./Packages": func(p *project) { p.up.File(repositoryURL+"/Packages", signer.APTRepository(other)["Packages"]) },
+		"apt/Packages":   func(p *project) { p.up.File(repositoryURL+"/Packages", signer.APTRepository(other)["Packages"]) },
 		"tool_1.0-1_all": func(p *project) { p.up.File(repositoryURL+"/tool_1.0-1_all.deb", other.Deb()) },
 		"locate package nothing": func(p *project) {
 			p.write("bundle.yaml", header+strings.Replace(namedPackages, "[tool]", "[nothing]", 1))
