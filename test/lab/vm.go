@@ -21,6 +21,10 @@ const (
 	vmShutdownTimeout = 3 * time.Minute
 )
 
+// emulationOptions spare the emulator what costs it most: a switch between processes, of
+// which fine timers cause many, and code that it has to translate again at a new address.
+const emulationOptions = "highres=off nohz=off norandmaps mitigations=off init_on_alloc=0"
+
 // VM describes hosts that have a kernel of their own.
 type VM struct {
 	// Profile names the hosts' conditions: stock, rhel, ubuntu or arm64.
@@ -74,8 +78,10 @@ func (h virtualMachine) qemuArgs(b board) []string {
 	}
 	image := h.lab.state.Root
 	profileOptions, _ := os.ReadFile(filepath.Join(image, "cmdline")) // Only some profiles have any.
-	kernelOptions := "root=LABEL=root rw net.ifnames=0 mitigations=off console=" + b.console +
-		" systemd.hostname=" + h.Name
+	kernelOptions := "root=LABEL=root rw net.ifnames=0 console=" + b.console + " systemd.hostname=" + h.Name
+	if !h.lab.state.VM.KVM {
+		kernelOptions += " " + emulationOptions
+	}
 	args := append(processor,
 		"-M", b.machine, "-nodefaults", "-display", "none", "-smp", "2", "-m", "4096", "-no-reboot",
 		"-daemonize", "-pidfile", h.path(qemuPIDFile), "-serial", "file:console.log",

@@ -28,6 +28,12 @@ install -m 600 /dev/null /root/.ssh/authorized_keys
 printf 'MaxSessions 100\nLoginGraceTime 10m\n' >/etc/ssh/sshd_config.d/lab.conf
 systemctl mask apt-daily.timer apt-daily-upgrade.timer e2scrub_all.timer e2scrub_reap.service fstrim.timer
 
+# A switch between processes is slow to emulate, so each runs for longer.
+cat >/etc/tmpfiles.d/lab.conf <<'END'
+w- /sys/kernel/debug/sched/features - - - - NO_WAKEUP_PREEMPTION
+w- /sys/kernel/debug/sched/base_slice_ns - - - - 20000000
+END
+
 # The image is shared, so it has settings for every address, each tied to its link's hardware address.
 each_machine() {
 	for number in $(seq 11 $((10 + machines))); do
