@@ -164,3 +164,34 @@ func TestTheReleasedLockStillBuilds(t *testing.T) {
 	want.Kubeferry = version.Number
 	wantEqual(t, want, built.Contents)
 }
+
+func TestTheSampleWithPackagesMeansTheSame(t *testing.T) {
+	const (
+		folder  = "../../testdata/formats/bundle-v2/"
+		library = "bf6487b3900a72524db53ff57d4e29c4d6455ba9f3164d545e7b702d44f04767"
+		tool    = "8f55a7e45e556e8da247efa477a73ce58745639d25b8857fb8c000d1cafa5fa0"
+	)
+	workers := []cluster.Role{"worker"}
+	want := []archive.Package{{
+		Name: "library", Version: "1.0-1", Architecture: "amd64", OS: "debian-99", Platform: "linux/amd64", Roles: workers,
+		Dependency: true, Source: repositoryURL + "/library_1.0-1_amd64.deb", File: blobOf(library, 480),
+	}, {
+		Name: "tool", Version: "1.0-1", Architecture: "all", OS: "debian-99", Platform: "linux/amd64", Roles: workers,
+		Source: repositoryURL + "/tool_1.0-1_all.deb", File: blobOf(tool, 478),
+	}}
+	stored, err := archive.Open(t.Context(), folder+"packages.tar", archive.Network{})
+	check(t, err)
+	check(t, stored.Verify(t.Context(), nil))
+	wantEqual(t, want, stored.Contents.Packages)
+
+	p := newProject(t, "")
+	for _, name := range []string{"bundle.yaml", "images.lock"} {
+		text, err := os.ReadFile(folder + name)
+		check(t, err)
+		p.write(name, string(text))
+	}
+	for _, one := range want {
+		p.up.File(one.Source, p.blob(stored, one.File))
+	}
+	wantEqual(t, want, p.build().Contents.Packages)
+}

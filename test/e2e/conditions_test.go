@@ -44,7 +44,7 @@ printf 'Defaults secure_path=/sbin:/bin:/usr/sbin:/usr/bin\nDefaults requiretty\
 	w.sh("w1", "echo 'Defaults:admin !requiretty' >>/etc/sudoers.d/rhel")
 	w.sh("laptop", "nodeinstall fleet up k8s.tar --timeout 5m"+fleetFlags)
 	w.check("cp1", 3)
-	w.callAcross("cp1", "w2", "w1")
+	w.callAcross("w2", "w1")
 	w.sh("cp1", noRestarts)
 	w.sh("cp1", "ping -q -c1 -W2 10.100.0.53")
 	w.sh("w1", `su admin -c '"sudo" nodeinstall status'`) // The quotes keep the lab from dropping the word.

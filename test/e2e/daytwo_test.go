@@ -103,7 +103,7 @@ func TestRestoreForgetsALaterWorker(t *testing.T) {
 	w.boot([]string{"cp1", "w1", "w2"})
 	w.sh("cp1", rig.Up+"; nodeinstall etcd backup -o /root/dc1.backup")
 	w.sh("w1", rig.Up)
-	w.callAcross("cp1", "w1", "w1")
+	w.callAcross("w1", "w1")
 	w.sh("cp1", "nodeinstall etcd restore /root/dc1.backup --yes")
 	w.refuses("w1", "nodeinstall status", "node w1 is not registered")
 	w.sh("w2", rig.Up)

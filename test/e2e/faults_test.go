@@ -72,7 +72,7 @@ systemctl set-environment HTTPS_PROXY=http://127.0.0.1:9 https_proxy=http://127.
 	const proxied = "export HTTP_PROXY=http://127.0.0.1:9 HTTPS_PROXY=http://127.0.0.1:9 https_proxy=http://127.0.0.1:9; "
 	w.all(proxied + rig.Up)
 	w.says("cp1", proxied+"nodeinstall check", "ok     pod-to-pod traffic")
-	w.callAcross("cp1", "w1", "w2")
+	w.callAcross("w1", "w2")
 	w.sh("cp1", noRestarts)
 	w.all(`not grep -ri 127.0.0.1:9 /etc/kubernetes; for p in kubelet containerd; do not grep -ai proxy /proc/$(pgrep -x $p)/environ; done`)
 	w.says("cp1", "firewall-cmd --state", "running")

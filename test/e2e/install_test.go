@@ -16,8 +16,9 @@ const noRestarts = `kubectl get pods -A -o wide
 test -z "$(kubectl get pods -A -o jsonpath='{..restartCount}' | tr -d '0 ')"`
 
 // callAcross has a pod on one node call a pod on another by its service's name.
-func (w *world) callAcross(on, from, to string) {
+func (w *world) callAcross(from, to string) {
 	w.Helper()
+	const on = "cp1"
 	w.sh(on, fmt.Sprintf(`kubectl run web --image=%s --port=8080 --expose --overrides='{"spec":{"nodeName":"%s"}}' -- serve
 kubectl wait --for=condition=Ready pod/web --timeout=3m`, lab.WorkloadImage, to))
 	w.sh(on, fmt.Sprintf(`kubectl run caller --image=%s --overrides='{"spec":{"nodeName":"%s"}}' -- serve
@@ -37,7 +38,7 @@ func fiveNodes(t *testing.T, r lab.Release) *world {
 	w.all(rig.Up, "cp3", "cp2", "cp1")
 	w.waitAll(workers)
 	w.check("cp1", 5)
-	w.callAcross("cp1", "w1", "w2")
+	w.callAcross("w1", "w2")
 	w.sh("cp1", noRestarts)
 	w.says("cp2", "kubectl version", "Server Version: "+strings.TrimSpace(w.desk("sed -n 's/^kubernetes: //p' k8s.yaml")))
 	return w

@@ -17,7 +17,7 @@ var everyMinor = []lab.Release{
 	{Kubernetes: "v1.34.3", Etcd: "v3.6.14"},
 	{Kubernetes: "v1.35.4", Etcd: "v3.6.14"},
 	{Kubernetes: "v1.36.3", Etcd: "v3.6.14"},
-	{Kubernetes: "v1.37.2", Etcd: "v3.7.4"},
+	{Kubernetes: "v1.37.2", Etcd: "v3.7.1"},
 }
 
 // TestEveryUpgrade takes one cluster through them all, by deltas, under a writer.

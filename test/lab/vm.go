@@ -72,9 +72,9 @@ func (h virtualMachine) board() board {
 }
 
 func (h virtualMachine) qemuArgs(b board) []string {
-	processor := []string{"-accel", "tcg,thread=multi,tb-size=1024", "-cpu", b.cpu}
+	args := []string{"-accel", "tcg,thread=multi,tb-size=1024", "-cpu", b.cpu}
 	if h.lab.state.VM.KVM {
-		processor = []string{"-accel", "kvm", "-cpu", "host"}
+		args = []string{"-accel", "kvm", "-cpu", "host"}
 	}
 	image := h.lab.state.Root
 	profileOptions, _ := os.ReadFile(filepath.Join(image, "cmdline")) // Only some profiles have any.
@@ -82,7 +82,7 @@ func (h virtualMachine) qemuArgs(b board) []string {
 	if !h.lab.state.VM.KVM {
 		kernelOptions += " " + emulationOptions
 	}
-	args := append(processor,
+	args = append(args,
 		"-M", b.machine, "-nodefaults", "-display", "none", "-smp", "2", "-m", "4096", "-no-reboot",
 		"-daemonize", "-pidfile", h.path(qemuPIDFile), "-serial", "file:console.log",
 		"-kernel", filepath.Join(image, "vmlinuz"), "-initrd", filepath.Join(image, "initrd.img"),

@@ -119,7 +119,7 @@ func (j job) run(ctx context.Context, env []string, tool string, args ...string)
 	}
 	cmd := exec.CommandContext(ctx, tool, args...)
 	cmd.Dir = j.dir
-	cmd.Env = append(env, "PATH="+os.Getenv("PATH"), "HOME="+j.dir, "LC_ALL=C")
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + j.dir, "LC_ALL=C"}, env...)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", tool, err, ui.Tail(j.relay.upstreamNames(string(out)), 15))
 	}

@@ -21,7 +21,7 @@ func (m *Machine) aptGet(args []string) error {
 			i++
 		case args[i] == "--with-source":
 			if rival := m.disk.Text(args[i+1]); slices.ContainsFunc(installed, isPackage(rival)) {
-				return fmt.Errorf("E: a package conflicts with %s", rival)
+				return fmt.Errorf("a package conflicts with %s", rival)
 			}
 		case isWanted:
 			installed = append(slices.DeleteFunc(installed, isPackage(name)), "installed "+name+" "+version+" all\n")
