@@ -38,7 +38,8 @@ func (p *project) pinPackages(
 		request := p.packageRequest(want, platform)
 		set := lock.PackageSet{OS: want.OS, Platform: platform, Names: want.Names}
 		for _, r := range request.Repositories {
-			set.Repositories = append(set.Repositories, strings.Join(slices.Concat([]string{r.URL}, r.Suites, r.Components), " "))
+			words := slices.Concat([]string{r.URL}, r.Suites, r.Components)
+			set.Repositories = append(set.Repositories, strings.Join(words, " "))
 		}
 		set.Files = slices.DeleteFunc(slices.Clone(files), func(f lock.Package) bool {
 			return !format.Runs(f.Architecture, platform)

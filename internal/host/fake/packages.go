@@ -9,7 +9,7 @@ import (
 // PackageDatabase has a line for each installed package: "installed NAME VERSION all".
 const PackageDatabase = "/var/lib/dpkg/status"
 
-// aptGet installs each NAME=VERSION from the files given. A package's file holds the name of one that it conflicts with.
+// aptGet installs each NAME=VERSION from the files given. A package's file names one that it conflicts with.
 func (m *Machine) aptGet(args []string) error {
 	installed := slices.Collect(strings.Lines(m.disk.Text(PackageDatabase)))
 	isPackage := func(name string) func(string) bool {

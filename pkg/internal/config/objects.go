@@ -45,7 +45,9 @@ const FlannelHealthPort = 10243
 
 // Objects returns the objects of some templates.
 // Their pods read the CAs once, so they restart with a new signer.
-func Objects(c *cluster.Cluster, release *archive.Contents, ca pki.Authority, templates []string) ([]kube.Object, error) {
+func Objects(
+	c *cluster.Cluster, release *archive.Contents, ca pki.Authority, templates []string,
+) ([]kube.Object, error) {
 	data := objects{
 		Images: Images(release), Server: "https://" + Endpoint(c), DNSAddress: c.Network.DNSAddress().String(),
 		DNSReplicas: min(2, len(c.With(cluster.ControlPlane, cluster.Worker))), Tolerations: tolerations(c),
