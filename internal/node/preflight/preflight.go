@@ -21,6 +21,8 @@ type Needs struct {
 	// Ranges are the pod and service networks, on a node that has pods. Flannel is false if an add-on connects them.
 	Ranges  []Range
 	Flannel bool
+	// ProgramDirs are the folders that the programs of the node and its pods are in.
+	ProgramDirs []string
 	// PackageSystems are the operating systems for which the bundle has packages for the node's roles.
 	PackageSystems []string
 	// CertificatesStart and CertificatesEnd bound the times at which the kit is usable.

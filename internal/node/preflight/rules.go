@@ -79,10 +79,7 @@ func rules() []rule {
 			return when(n.Kubelet && f.SELinuxEnforcing && !f.ContainerPolicy, Error, "install container-selinux from the distribution's media",
 				"SELinux is enforcing, and has no policy for containers")
 		}},
-		{"fapolicyd", func(_ Needs, f Facts) []Finding {
-			return when(f.Fapolicyd, Error, "add `allow perm=any all : dir=DIR/` to /etc/fapolicyd/rules.d/80-kubeferry.rules for /usr/local/bin, /opt/cni, /run/containerd "+
-				"and the containerd and kubelet data folders, and restart fapolicyd", "fapolicyd blocks programs that no package installed")
-		}},
+		{"fapolicyd", fapolicyd},
 		{"runtime", func(n Needs, f Facts) []Finding {
 			return when(n.Kubelet && len(f.OtherRuntimes) > 0, Error, "stop and remove it; kubeferry installs its own containerd", "another container runtime is here: %s", list(f.OtherRuntimes))
 		}},
@@ -128,6 +125,17 @@ func programs(_ Needs, f Facts) []Finding {
 		when(len(f.MissingPrograms) > 0, Error, fix, "this host lacks %s", list(f.MissingPrograms)),
 		when(f.NoPacketFilter, Warning, "install nftables if a pod will have a hostPort",
 			"this host has neither nft nor iptables, so a pod with a hostPort cannot start"))
+}
+
+// FapolicydRules is where the site allows the node's programs.
+const FapolicydRules = "/etc/fapolicyd/rules.d/80-kubeferry.rules"
+
+func fapolicyd(n Needs, f Facts) []Finding {
+	fix := "write these lines to " + FapolicydRules + ", and restart fapolicyd:"
+	for _, dir := range n.ProgramDirs {
+		fix += "\n    allow perm=any all : dir=" + dir + "/"
+	}
+	return when(f.Fapolicyd, Error, fix, "fapolicyd blocks programs that no package installed")
 }
 
 func writable(_ Needs, f Facts) []Finding {

@@ -35,9 +35,9 @@ func Load(ctx context.Context, s *session.Session) error {
 	if err != nil {
 		return err
 	}
-	steps := []step.Step{
-		s.Bundles.StageStep(s.Out, []digest.Digest{root}, true), packages.SourceStep(s, findings), programsStep(s),
-	}
+	steps := []step.Step{s.Bundles.StageStep(s.Out, []digest.Digest{root}, true)}
+	steps = append(steps, packages.SourceSteps(s, findings)...)
+	steps = append(steps, programsStep(s))
 	if s.State.Installed && s.Node().Kubernetes() {
 		steps = append(steps, pinningStep(s, before, root))
 	}

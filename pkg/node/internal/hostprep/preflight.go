@@ -44,7 +44,7 @@ func RequirePreflight(ctx context.Context, s *session.Session) error {
 		return err
 	}
 	changes := len(s.Run.Changes)
-	if err := s.Run.Run(ctx, packages.SourceStep(s, findings)); err != nil {
+	if err := s.Run.Run(ctx, packages.SourceSteps(s, findings)...); err != nil {
 		return err
 	}
 	if s.Run.DryRun || len(s.Run.Changes) == changes {
@@ -68,6 +68,11 @@ func needs(s *session.Session, n desired.Node) preflight.Needs {
 		Kubelet:      n.Kubernetes(),
 		Ranges:       ranges(n),
 		Flannel:      component.HasFlannel(n),
+		ProgramDirs:  []string{path.Clean(config.Bin)},
+	}
+	if n.Kubernetes() {
+		needs.ProgramDirs = append(needs.ProgramDirs,
+			cniPrograms, "/run/containerd", n.Cluster.Containerd.DataDir, n.Cluster.Kubelet.DataDir)
 	}
 	if b := s.Bundles.Get(cmp.Or(s.State.Target, s.State.Node)); b != nil {
 		needs.Platforms = b.Contents.Platforms
@@ -99,7 +104,7 @@ func facts(ctx context.Context, s *session.Session, n desired.Node) preflight.Fa
 		Disks:            disks(ctx, s, n),
 		SELinuxEnforcing: h.Text("/sys/fs/selinux/enforce") == "1",
 		ContainerPolicy:  hasContainerPolicy(h),
-		Fapolicyd:        h.IsActive(ctx, "fapolicyd.service") && !h.Exists("/etc/fapolicyd/rules.d/80-kubeferry.rules"),
+		Fapolicyd:        h.IsActive(ctx, "fapolicyd.service") && !h.Exists(preflight.FapolicydRules),
 	}
 	addresses, _ := h.Network.Addresses()
 	for _, a := range addresses {

@@ -86,8 +86,16 @@ func (w work) wanted() []archive.Package {
 	return wanted
 }
 
-// Step installs what some bundles ask for and the host lacks.
-func Step(s *session.Session, roots ...digest.Digest) step.Step {
+// Steps install what some bundles ask for and the host lacks. There are none if no bundle has a package for it.
+func Steps(s *session.Session, roots ...digest.Digest) []step.Step {
+	hasPackages := func(root digest.Digest) bool { return len(s.Bundles.Share(root).Packages) > 0 }
+	if !slices.ContainsFunc(roots, hasPackages) {
+		return nil
+	}
+	return []step.Step{installStep(s, roots)}
+}
+
+func installStep(s *session.Session, roots []digest.Digest) step.Step {
 	return step.Step{
 		Name:  "install OS packages",
 		Phase: "packages",

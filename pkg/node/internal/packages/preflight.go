@@ -48,11 +48,11 @@ func Require(ctx context.Context, s *session.Session) ([]preflight.Finding, erro
 	return findings, preflight.Verdict(findings)
 }
 
-// SourceStep installs the packages of the session's source, unless a finding about them was waived.
-func SourceStep(s *session.Session, findings []preflight.Finding) step.Step {
+// SourceSteps install the packages of the session's source, unless a finding about them was waived.
+func SourceSteps(s *session.Session, findings []preflight.Finding) []step.Step {
 	waived := slices.ContainsFunc(findings, func(f preflight.Finding) bool { return f.Check == preflight.PackagesCheck })
 	if waived || s.Bundles.Source == nil {
-		return Step(s)
+		return nil
 	}
-	return Step(s, s.Bundles.Source.Digest())
+	return Steps(s, s.Bundles.Source.Digest())
 }

@@ -44,9 +44,11 @@ func (p *plan) packageSteps() []step.Step {
 	if !p.opts.Thorough {
 		return nil
 	}
-	restore := packages.Step(p.s, p.s.State.InUse()...)
-	restore.Optional = true
-	return []step.Step{restore}
+	steps := packages.Steps(p.s, p.s.State.InUse()...)
+	for i := range steps {
+		steps[i].Optional = true
+	}
+	return steps
 }
 
 func (p *plan) programs() []ledger.File {

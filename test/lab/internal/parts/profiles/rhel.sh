@@ -23,6 +23,17 @@ END
 echo 'session optional pam_umask.so umask=077' >>/etc/pam.d/common-session
 echo 'Defaults secure_path=/sbin:/bin:/usr/sbin:/usr/bin' >/etc/sudoers.d/rhel
 
+# These are the rules that RHEL turns on.
+mkdir -p /etc/fapolicyd/rules.d
+for number in 10 20 21 30 40 41 42 70 72 90 95; do
+	cp /usr/share/fapolicyd/sample-rules/$number-*.rules /etc/fapolicyd/rules.d
+done
+systemctl enable fapolicyd
+
+# Debian's policy, unlike Red Hat's, does not let these two start.
+semanage permissive --noreload --add firewalld_t
+semanage permissive --noreload --add fapolicyd_t
+
 echo 'security=selinux enforcing=1' >/etc/kernel/cmdline
 sed -i 's/^SELINUX=.*/SELINUX=enforcing/' /etc/selinux/config
 rm -f /.autorelabel
