@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubeferry/kubeferry/internal/distro"
 	"github.com/kubeferry/kubeferry/internal/host/command"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/node/containerd"
@@ -147,6 +148,9 @@ func (h Host) Text(path string) string {
 	data, _ := h.Files.ReadFile(path)
 	return strings.TrimSpace(string(data))
 }
+
+// OS names the operating system, as in rhel-9.4.
+func (h Host) OS() string { return distro.Named(h.Text(h.Files.Resolve("/etc/os-release"))) }
 
 // IsActive reports whether systemd says that a unit is active.
 func (h Host) IsActive(ctx context.Context, unit string) bool {

@@ -120,6 +120,7 @@ func runPreflight(ctx context.Context, h host.Host, source string, opts Options)
 	s, err := session.Open(ctx, h, opts.session())
 	if errors.Is(err, session.ErrNotRoot) { // It cannot read what is installed, but still says all that it can.
 		s, err = session.Blank(h, opts.session()), nil
+		s.Bundles.OS = h.OS()
 	}
 	if err != nil {
 		return nil, err

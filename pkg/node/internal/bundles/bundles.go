@@ -13,7 +13,6 @@ import (
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/mod/semver"
 
-	"github.com/kubeferry/kubeferry/internal/distro"
 	"github.com/kubeferry/kubeferry/internal/fetch"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/node/step"
@@ -46,9 +45,7 @@ type known struct {
 
 // New returns a host's set, with none of its bundles read yet.
 func New(files disk.FS) *Set {
-	osRelease, _ := files.ReadFile(files.Resolve("/etc/os-release")) // No package suits a host that has none.
 	return &Set{
-		OS:    distro.Named(string(osRelease)),
 		Store: store.Store{Files: files, Dir: config.Blobs},
 		Roles: cluster.Roles(),
 		known: map[digest.Digest]known{},

@@ -84,6 +84,7 @@ func Open(ctx context.Context, h host.Host, opts Options) (*Session, error) {
 		return nil, ErrNotRoot
 	}
 	s := Blank(h, opts)
+	s.Bundles.OS = h.OS()
 	return s, s.load(ctx)
 }
 
