@@ -55,7 +55,9 @@ func TestTheIndexTellsDNFWhatAnRPMNeedsAndHolds(t *testing.T) {
 	files, err := index.Files()
 	primary := string(files["repodata/primary.xml"])
 	for _, want := range []string{
-		`<rpm:entry name="lib" flags="GE" epoch="0" ver="2">`, "<file>/tool.version</file>", digest.FromBytes(rpm).Encoded(),
+		`<rpm:entry name="lib" flags="GE" epoch="0" ver="2">`,
+		"<file>/opt/tool.version</file>",
+		digest.FromBytes(rpm).Encoded(),
 	} {
 		if err != nil || !strings.Contains(primary, want) {
 			t.Errorf("got %v, and want %s in:\n%s", err, want, primary)

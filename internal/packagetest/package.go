@@ -12,7 +12,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/upstreamtest"
 )
 
-// Package installs one file, /NAME.version, which holds its version.
+// Package installs one file, /opt/NAME.version, which holds its version.
 type Package struct {
 	// Version has the form 1.0-1. With no Architecture, the package suits all.
 	Name, Version, Architecture string
@@ -43,7 +43,7 @@ func (p Package) Deb() []byte {
 	}
 	add("debian-binary", []byte("2.0\n"))
 	add("control.tar.gz", upstreamtest.Tarball(map[string][]byte{"./control": []byte(p.control())}))
-	add("data.tar.gz", upstreamtest.Tarball(map[string][]byte{"./" + p.Name + ".version": []byte(p.Version)}))
+	add("data.tar.gz", upstreamtest.Tarball(map[string][]byte{"./opt/" + p.Name + ".version": []byte(p.Version)}))
 	return deb
 }
 
@@ -60,7 +60,7 @@ func (p Package) RPM() []byte {
 		Obsoletes: relations(p.Obsoletes),
 	}))
 	rpm.AddFile(rpmpack.RPMFile{
-		Name: "/" + p.Name + ".version", Body: []byte(p.Version), Mode: 0o644, Owner: "root", Group: "root",
+		Name: "/opt/" + p.Name + ".version", Body: []byte(p.Version), Mode: 0o644, Owner: "root", Group: "root",
 	})
 	var file bytes.Buffer
 	check(rpm.Write(&file))

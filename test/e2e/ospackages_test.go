@@ -47,7 +47,7 @@ func TestOSPackages(t *testing.T) {
 	w := newWorld(t)
 	w.must(w.up.PublishDebian(w.Context(), "bookworm", "open-iscsi"))
 	w.publishRPMs(
-		packagetest.Package{Name: "tool", Version: "1.0-1", Depends: []string{"library >= 2", "/helper.version"},
+		packagetest.Package{Name: "tool", Version: "1.0-1", Depends: []string{"library >= 2", "/opt/helper.version"},
 			Conflicts: []string{"rival"}, Obsoletes: []string{"forerunner"}},
 		packagetest.Package{Name: "library", Version: "1.0-1"},
 		packagetest.Package{Name: "library", Version: "2.0-1"},
@@ -80,7 +80,7 @@ func TestOSPackages(t *testing.T) {
 		w.sh("w2", "echo '[main]\ngpgcheck=0' >/etc/dnf/dnf.conf")
 		w.sh(c.host, c.make)
 		w.refuses(c.host, rig.Up, c.want, "nothing was changed")
-		w.sh(c.host, c.undo+"; test ! -e /var/lib/kubeferry; test ! -e /library.version; not command -v iscsiadm")
+		w.sh(c.host, c.undo+"; test ! -e /var/lib/kubeferry; test ! -e /opt/library.version; not command -v iscsiadm")
 	}
 
 	killed := w.start("w1", rig.Up)
@@ -88,7 +88,7 @@ func TestOSPackages(t *testing.T) {
 	killed.fails("install OS packages")
 	w.all(rig.Up)
 	w.check("cp1", 3)
-	w.sh("w1", "iscsiadm --version; dpkg --audit | not grep .; test ! -e /tool.version")
+	w.sh("w1", "iscsiadm --version; dpkg --audit | not grep .; test ! -e /opt/tool.version")
 	w.says("w2", "rpm -q tool library helper; not command -v iscsiadm", "tool-1.0-1", "library-2.0-1", "helper-3.0-1")
 	w.sh("cp1", "not command -v iscsiadm")
 	w.says("w1", rig.Up, "nothing to change")

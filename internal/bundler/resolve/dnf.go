@@ -14,6 +14,7 @@ reposdir=/dev/null
 install_weak_deps=0
 skip_if_unavailable=0
 retries=1
+optional_metadata_types=filelists
 `
 
 // dnfRepository takes modular packages as plain ones, since no module is enabled in an empty root.
@@ -40,6 +41,7 @@ func (j job) withDNF(ctx context.Context) error {
 	_, version, _ := strings.Cut(j.OS, "-")
 	args := []string{
 		"--assumeyes", "--config=" + j.path("dnf.conf"), "--installroot=" + j.path("root"),
+		"--disableplugin=*", "--enableplugin=download", // Others bring this machine's own repositories.
 		"--setopt=cachedir=" + j.path("cache"), "--releasever=" + version,
 		"--forcearch=" + distro.RPM.Architecture(j.Platform),
 		"download", "--resolve", "--alldeps", "--destdir=" + j.path(downloadFolder),
