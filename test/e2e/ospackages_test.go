@@ -66,7 +66,7 @@ func TestOSPackages(t *testing.T) {
 `, ""))
 	w.contains(w.desk("tar -xf k8s.tar nodeinstall; bundle inspect k8s.tar"), "debian-12/libopeniscsiusr", "rhel-9/helper")
 	w.site(rig.ClusterFile(hosts...))
-	w.boot(hosts, "dnf")
+	w.boot(hosts, "dnf", "rpm")
 	w.sh("w2", likeRHEL+"\nrpm -i helper.rpm")
 
 	for _, c := range []struct{ host, make, undo, want string }{

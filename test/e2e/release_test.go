@@ -35,7 +35,7 @@ func TestPackages(t *testing.T) {
 		w.must(rig.Desk{Bin: filepath.Join(w.Dir, bin), Dir: w.Dir}.Bundle(w.Context(), w.up, name, w.up.Spec(v134), ""))
 	}
 	w.desk("cmp k8s.tar other.tar")
-	w.boot([]string{"solo", "rhel"}, "dnf")
+	w.boot([]string{"solo", "rhel"}, "dnf", "rpm")
 	w.sh("rhel", likeRHEL+"\ndnf --assumeyes install first/*.rpm; bundle verify k8s.tar; nodeinstall version")
 	w.sh("rhel", "rpm --verify kubeferry; dnf --assumeyes remove kubeferry; not command -v nodeinstall")
 	w.sh("solo", "dpkg -i first/*.deb; bundle verify k8s.tar; /usr/bin/nodeinstall up k8s.tar")
