@@ -67,17 +67,17 @@ func TestOSPackages(t *testing.T) {
 	w.contains(w.desk("tar -xf k8s.tar nodeinstall; bundle inspect k8s.tar"), "debian-12/libopeniscsiusr", "rhel-9/helper")
 	w.site(rig.ClusterFile(hosts...))
 	w.boot(hosts, "dnf", "rpm")
-	w.sh("w2", likeRHEL+"\nrpm -i helper.rpm")
+	const gpgCheck = `printf '[main]\ngpgcheck=%s\n' `
+	w.sh("w2", likeRHEL+"\nrpm -i helper.rpm; "+gpgCheck+"0 >/etc/dnf/dnf.conf")
 
 	for _, c := range []struct{ host, make, undo, want string }{
 		{"w1", "dpkg -i rival.deb", "dpkg -r rival", "rival"},
 		{"w2", "rpm -i rival.rpm", "rpm -e rival", "conflicts with rival"},
 		{"w2", "rpm -i forerunner.rpm", "rpm -e forerunner", "would remove forerunner"},
 		{"w2", "sed -i s/9.4/8.10/ /etc/os-release", "sed -i s/8.10/9.4/ /etc/os-release", "this host runs rhel-8.10"},
-		{"w2", "sed -i s/gpgcheck=.*/gpgcheck=1/ /etc/dnf/dnf.conf", "sed -i s/gpgcheck=1/gpgcheck=0/ /etc/dnf/dnf.conf",
-			"rpm --import"},
+		{"w2", gpgCheck + "1 >/etc/dnf/dnf.conf", "true", "has no key yet"},
+		{"w2", "rpm --import rpms.asc", gpgCheck + "0 >/etc/dnf/dnf.conf", "is not signed"},
 	} {
-		w.sh("w2", "echo '[main]\ngpgcheck=0' >/etc/dnf/dnf.conf")
 		w.sh(c.host, c.make)
 		w.refuses(c.host, rig.Up, c.want, "nothing was changed")
 		w.sh(c.host, c.undo+"; test ! -e /var/lib/kubeferry; test ! -e /opt/library.version; not command -v iscsiadm")

@@ -2,6 +2,7 @@ package packages
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -91,8 +92,12 @@ func (d dnf) run(ctx context.Context, r repository, flags ...string) (string, er
 		args = append(args, p.Name+"-"+p.Version+"."+p.Architecture)
 	}
 	out, err := runTool(ctx, d.host, command.New(args...))
-	if err != nil && strings.Contains(err.Error(), "GPG") {
-		return out, fmt.Errorf("%w\nthis host checks packages' signatures; give it their key with `rpm --import KEY`", err)
+	const advice = "give it their key with `rpm --import KEY`; a distribution's own is in /etc/pki/rpm-gpg"
+	switch {
+	case err != nil && strings.Contains(out, "do not have any GPG public keys"): // A page of settings follows.
+		return out, errors.New("this host checks packages' signatures, and has no key yet; " + advice)
+	case err != nil && strings.Contains(out, "GPG"):
+		return out, fmt.Errorf("%w\nthis host checks packages' signatures; %s", err, advice)
 	}
 	return out, err
 }

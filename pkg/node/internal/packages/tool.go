@@ -13,10 +13,12 @@ import (
 )
 
 // runTool words a failure as the tool did, and leaves out its command line, which has every file on it.
+// After a failure, the output that it returns includes the tool's complaints.
 func runTool(ctx context.Context, h host.Host, c command.Command) (string, error) {
 	out, err := h.Commands.Run(ctx, c)
 	if failed, is := errors.AsType[*command.Error](err); is {
-		return "", fmt.Errorf("%s: %w\n%s", c.Args[0], failed.Cause, ui.Tail(string(out)+failed.Stderr, 20))
+		said := string(out) + failed.Stderr
+		return said, fmt.Errorf("%s: %w\n%s", c.Args[0], failed.Cause, ui.Tail(said, 20))
 	}
 	return string(out), err
 }
