@@ -97,5 +97,5 @@ func TestOSPackages(t *testing.T) {
 	w.must(w.lab.Host("w1").EjectMedia())
 	w.refuses("w1", "nodeinstall status", "the package open-iscsi")
 	w.sh("w1", "nodeinstall repair; nodeinstall status")
-	w.sh("w1", reset+"; iscsiadm --version")
+	w.sh("w1", "nodeinstall reset --yes; iscsiadm --version")
 }

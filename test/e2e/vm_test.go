@@ -106,3 +106,26 @@ func TestVMUbuntu(t *testing.T) {
 	w.says("cp1", "ufw status verbose", "Status: active", "deny (incoming), deny (outgoing)")
 	w.says("cp1", "sysctl net.ipv4.conf.all.rp_filter", "= 1")
 }
+
+func TestVMRHEL(t *testing.T) {
+	w := vmWorld(t, "rhel")
+	w.bundle("k8s", v134, "")
+	w.site(plainClusterFile("cp1"))
+	w.boot([]string{"cp1"})
+	const protected = `test $(getenforce) = Enforcing; test $(umask) = 0077
+for unit in firewalld fapolicyd NetworkManager; do systemctl is-active $unit; done
+findmnt -O noexec /tmp; findmnt -O noexec /var`
+	w.sh("cp1", "systemctl is-system-running --wait || systemctl --failed\n"+protected)
+
+	// The quotes keep the lab from dropping the word.
+	const up = `"sudo" ./nodeinstall up k8s.tar --kit site/kits --timeout 45m`
+	w.refuses("cp1", up, "error [fapolicyd]", "nothing was changed")
+	w.sh("cp1", w.recipe("sudo tee /etc/fapolicyd/rules.d/80-kubeferry.rules <<'END'"))
+	w.sh("cp1", up)
+	w.sh("cp1", `"sudo" nodeinstall check --timeout 4m`)
+	w.says("cp1", "ps -o label= -C kubelet", ":kubelet_t:")
+
+	w.survives("firewall-cmd --reload; systemctl restart NetworkManager")
+	w.survives("")
+	w.sh("cp1", protected)
+}

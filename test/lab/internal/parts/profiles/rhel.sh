@@ -30,9 +30,8 @@ for number in 10 20 21 30 40 41 42 70 72 90 95; do
 done
 systemctl enable fapolicyd
 
-# Debian's policy, unlike Red Hat's, does not let these two start.
+# Debian's policy, unlike Red Hat's, does not let firewalld start.
 semanage permissive --noreload --add firewalld_t
-semanage permissive --noreload --add fapolicyd_t
 
 echo 'security=selinux enforcing=1' >/etc/kernel/cmdline
 sed -i 's/^SELINUX=.*/SELINUX=enforcing/' /etc/selinux/config
