@@ -6,5 +6,5 @@ import "embed"
 
 // FS holds the files of this folder.
 //
-//go:embed *.yaml *.tmpl
+//go:embed *.yaml *.tmpl *.cil
 var FS embed.FS

@@ -126,6 +126,17 @@ findmnt -O noexec /tmp; findmnt -O noexec /var`
 	w.says("cp1", "ps -o label= -C kubelet", ":kubelet_t:")
 
 	w.survives("firewall-cmd --reload; systemctl restart NetworkManager")
+	w.site(plainClusterFile("cp1") + "containerd: {selinux: true}\n") // It reaches the stick at the next boot.
 	w.survives("")
+
+	w.sh("cp1", up+"\nkubectl -n kube-system delete pod -l k8s-app=kube-dns")
+	w.callAcross("cp1", "cp1")
+	w.sh("cp1", "test $(ps -o label= -C coredns,workload | grep :container_t: | sort -u | wc -l) = 3")
+	w.check("cp1", 1)
 	w.sh("cp1", protected)
+	w.Log(w.sh("cp1", "grep -E 'denied.*:(dockerd|kubelet|container)_t' /var/log/audit/audit.log | tail"))
+
+	w.sh("cp1", reset+`
+semodule --list-modules | not grep kubeferry
+not grep /usr/local /etc/selinux/default/contexts/files/file_contexts.subs`)
 }

@@ -38,7 +38,11 @@ func probePods(ctx context.Context, s *session.Session, api kube.API) error {
 	}()
 	pause := config.Images(s.Bundles.Share(s.State.Node))["pause"]
 	err = parallel.Each(ctx, 8, nodes, func(_ int, n corev1.Node) error {
-		return api.CreatePod(ctx, probePod(run, n.Name, pause))
+		pod := probePod(run, n.Name, pause)
+		if s.Kit.Cluster.Containerd.SELinux { // A confined container may not run the host's program.
+			pod.Spec.SecurityContext = &corev1.PodSecurityContext{SELinuxOptions: &corev1.SELinuxOptions{Type: "spc_t"}}
+		}
+		return api.CreatePod(ctx, pod)
 	})
 	if err != nil {
 		return err

@@ -45,6 +45,7 @@ func Steps(s *session.Session, n desired.Node, all component.List) []step.Step {
 	return append(steps,
 		reserveStep(s, all),
 		selinuxStep(s, n),
+		selinuxModuleStep(s),
 		s.FilesStep("host", "keep kernel settings across boots", kernelFiles(all)),
 		kernelStep(s, all),
 		swapStep(s, n),
@@ -137,6 +138,9 @@ func writeHosts(ctx context.Context, s *session.Session, n desired.Node, lines [
 // RestoreSettings undoes what the steps did other than through files on the ledger.
 func RestoreSettings(ctx context.Context, s *session.Session, n desired.Node) error {
 	if err := removeServiceRoute(s.Host, n); err != nil {
+		return err
+	}
+	if err := removeModule(ctx, s.Host); err != nil {
 		return err
 	}
 	if err := packages.Tidy(s.Host.Files); err != nil {

@@ -17,6 +17,9 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
 
+// trustedCAs is mounted into the control plane's pods, and a confined kubelet may not make it.
+const trustedCAs = "/etc/ssl/certs"
+
 var policyName = regexp.MustCompile(`(?m)^\s*SELINUXTYPE\s*=\s*([\w.-]+)`)
 
 // fileContexts returns the file in which the host's policy says which path gets which label.
@@ -99,7 +102,10 @@ func selinuxStep(s *session.Session, n desired.Node) step.Step {
 					return err
 				}
 			}
-			return h.Relabel(ctx, paths)
+			if err := h.Files.MkdirAll(trustedCAs, 0o755); err != nil {
+				return err
+			}
+			return h.Relabel(ctx, append(paths, path.Dir(trustedCAs), trustedCAs))
 		},
 	}
 }

@@ -26,7 +26,7 @@ var profilePackages = map[string][]string{
 	"arm64":  {"systemd-resolved", "apparmor", "nftables", "zram-tools"},
 	"ubuntu": {"systemd-resolved", "apparmor", "ufw", "cloud-init"},
 	"rhel": {
-		"network-manager", "firewalld", "fapolicyd", "auditd",
+		"network-manager", "firewalld", "fapolicyd", "auditd", "ca-certificates",
 		"selinux-basics", "selinux-policy-default", "policycoreutils-python-utils",
 	},
 }
