@@ -20,7 +20,7 @@ const (
 
 func moduleFile() ledger.File {
 	rules, _ := manifests.FS.ReadFile(moduleName + ".cil") // It is embedded.
-	path := "/etc/selinux/" + moduleName + ".cil"
+	path := "/usr/local/share/selinux/" + moduleName + ".cil" // The policy does not let semodule map a file in /etc.
 	return ledger.File{Path: path, Mode: 0o644, Data: rules, Restart: []string{moduleLoad}}
 }
 
