@@ -65,6 +65,8 @@ type Pod struct {
 	// Crashes counts the times its container was started again.
 	Crashes uint32
 	LogPath string
+	// Failure is why the runtime could not start it. It then has no log.
+	Failure string
 }
 
 // StaticPod describes the newest container of a name in kube-system. If there is none, the Pod is zero.
@@ -90,6 +92,7 @@ func (c *Client) StaticPod(ctx context.Context, name string) (Pod, error) {
 	return Pod{
 		Running: newest.State == cri.ContainerState_CONTAINER_RUNNING, Crashes: newest.GetMetadata().GetAttempt(),
 		Annotations: sandbox.GetStatus().GetAnnotations(), LogPath: status.GetStatus().GetLogPath(),
+		Failure: status.GetStatus().GetMessage(),
 	}, errors.Join(err, sandboxErr)
 }
 

@@ -2,6 +2,7 @@
 package readiness
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -96,7 +97,9 @@ func kubeletAnswers(ctx context.Context, s *session.Session, n desired.Node) err
 
 func staticPod(s *session.Session, n desired.Node, c component.Component) step.Wait {
 	inputs := config.StaticPodInputs(c.Name, n.Pods[c.Name], n.Credentials)
-	log := func(pod containerd.Pod) string { return ui.Tail(s.Host.Text(pod.LogPath), logLines) }
+	log := func(pod containerd.Pod) string {
+		return cmp.Or(ui.Tail(s.Host.Text(pod.LogPath), logLines), pod.Failure)
+	}
 	var crashesBefore *uint32
 	probe := func(ctx context.Context) error {
 		pod, err := s.Host.Runtime.StaticPod(ctx, c.Name)
