@@ -3,6 +3,7 @@ package hostprep
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"regexp"
@@ -111,6 +112,9 @@ func selinuxStep(s *session.Session, n desired.Node) step.Step {
 }
 
 func addEquivalence(ctx context.Context, s *session.Session, e equivalence) error {
+	if len(strings.Fields(e.ours)) > 1 { // The file has no way to quote one.
+		return fmt.Errorf("SELinux cannot label %q, which has a space in it; choose another dataDir", e.ours)
+	}
 	if err := s.Ledger.Remember(beforeEquivalence+e.line(), ""); err != nil {
 		return err
 	}
