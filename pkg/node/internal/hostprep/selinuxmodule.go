@@ -19,7 +19,7 @@ const (
 )
 
 func moduleFile() ledger.File {
-	rules, _ := manifests.FS.ReadFile(moduleName + ".cil") // It is embedded.
+	rules, _ := manifests.FS.ReadFile(moduleName + ".cil")    // It is embedded.
 	path := "/usr/local/share/selinux/" + moduleName + ".cil" // The policy does not let semodule map a file in /etc.
 	return ledger.File{Path: path, Mode: 0o644, Data: rules, Restart: []string{moduleLoad}}
 }
