@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -82,12 +83,21 @@ func (local) Rename(from, to string) error {
 
 func (local) Remove(path string) error {
 	atomicfile.Sweep(path)
-	return os.Remove(path)
+	if err := os.Remove(path); err != nil {
+		return err
+	}
+	return atomicfile.SyncDir(filepath.Dir(path))
 }
 
 func (local) RemoveAll(path string) error {
 	atomicfile.Sweep(path)
-	return os.RemoveAll(path)
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := os.RemoveAll(path); err != nil {
+		return err
+	}
+	return atomicfile.SyncDir(filepath.Dir(path))
 }
 
 func (local) TryLock(path string) (func(), error) {
