@@ -93,3 +93,16 @@ func TestAnUpgradeOfTheHostsOSLeavesTheNodeHealthy(t *testing.T) {
 		r.must("cp1", upWithKits)
 	})
 }
+
+func TestPackagesThatWereWaivedAreNotMissed(t *testing.T) {
+	const rival = "installed rival 1 all\n"
+	scenario(t, single, func(r *rig) {
+		m := r.machine("cp1")
+		withDebian(m, "13", rival)
+		r.must("cp1", "load storage --waive packages")
+		r.wantHealthy()
+		withDebian(m, "13", "")
+		r.must("cp1", "repair")
+		r.wantPackages(m, "")
+	})
+}

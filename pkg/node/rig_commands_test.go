@@ -55,6 +55,10 @@ func parseCommandLine(args []string) (c commandLine) {
 		c.opts.Without = strings.Split(names, ",")
 		return nil
 	})
+	flags.Func("waive", "", func(checks string) error {
+		c.opts.Waive = strings.Split(checks, ",")
+		return nil
+	})
 	flags.BoolVar(&c.abort, "abort", false, "")
 	flags.BoolVar(&c.due, "due", false, "")
 	_ = flags.Parse(args) // It panics on a flag that the installer lacks.

@@ -13,7 +13,8 @@ import (
 type commands struct{ *Process }
 
 func (commands) Find(name string) string {
-	if slices.Contains([]string{"iptables", "mount", "umount", "modprobe", "systemctl", "journalctl"}, name) {
+	programs := []string{"iptables", "mount", "umount", "modprobe", "systemctl", "journalctl", "restorecon"}
+	if slices.Contains(programs, name) {
 		return "/usr/sbin/" + name
 	}
 	return ""
@@ -49,6 +50,10 @@ func (r commands) run(c command.Command) ([]byte, error) {
 		return []byte(m.disk.Text(PackageDatabase)), nil
 	case "apt-get":
 		return nil, m.aptGet(c.Args)
+	case "semodule":
+		return m.semodule(c.Args)
+	case "restorecon": // The fake's files have no labels.
+		return nil, nil
 	}
 	program, err := m.program(c.Args[0])
 	if err != nil {

@@ -73,6 +73,8 @@ type Facts struct {
 	NoExec                            []string
 	SELinuxEnforcing, ContainerPolicy bool
 	Fapolicyd                         bool
+	// Unlabelable are data folders for which SELinux can be given no rule.
+	Unlabelable []string
 	// OtherRuntimes and OtherClusters are units and paths that kubeferry did not make.
 	OtherRuntimes, OtherClusters []string
 	// OtherPodNetworks are CNI files, and Overrides the drop-ins that would replace a unit's command.

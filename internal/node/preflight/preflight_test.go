@@ -79,6 +79,7 @@ func TestEachFaultGivesItsOwnFinding(t *testing.T) {
 		{"selinux", Warning, func(_ *Needs, f *Facts) { f.ContainerPolicy, f.PendingPackages = false, true }},
 		{"noexec", Error, func(_ *Needs, f *Facts) { f.NoExec = []string{"/var"} }},
 		{"selinux", Error, func(_ *Needs, f *Facts) { f.ContainerPolicy = false }},
+		{"selinux", Error, func(_ *Needs, f *Facts) { f.Unlabelable = []string{"/srv/my data"} }},
 		{"fapolicyd", Error, func(_ *Needs, f *Facts) { f.Fapolicyd = true }},
 		{"runtime", Error, func(_ *Needs, f *Facts) { f.OtherRuntimes = []string{"docker.service"} }},
 		{"cluster", Error, func(_ *Needs, f *Facts) { f.OtherClusters = []string{"k3s.service"} }},

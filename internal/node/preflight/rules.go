@@ -75,10 +75,7 @@ func rules() []rule {
 		{"noexec", func(_ Needs, f Facts) []Finding {
 			return when(len(f.NoExec) > 0, Error, "remount them without noexec, in /etc/fstab too", "programs cannot run from %s", list(f.NoExec))
 		}},
-		{"selinux", func(n Needs, f Facts) []Finding {
-			return when(n.Kubelet && f.SELinuxEnforcing && !f.ContainerPolicy, Error, "install container-selinux from the distribution's media",
-				"SELinux is enforcing, and has no policy for containers")
-		}},
+		{"selinux", selinux},
 		{"fapolicyd", fapolicyd},
 		{"runtime", func(n Needs, f Facts) []Finding {
 			return when(n.Kubelet && len(f.OtherRuntimes) > 0, Error, "stop and remove it; kubeferry installs its own containerd", "another container runtime is here: %s", list(f.OtherRuntimes))
@@ -125,6 +122,15 @@ func programs(_ Needs, f Facts) []Finding {
 		when(len(f.MissingPrograms) > 0, Error, fix, "this host lacks %s", list(f.MissingPrograms)),
 		when(f.NoPacketFilter, Warning, "install nftables if a pod will have a hostPort",
 			"this host has neither nft nor iptables, so a pod with a hostPort cannot start"))
+}
+
+func selinux(n Needs, f Facts) []Finding {
+	return slices.Concat(
+		when(n.Kubelet && f.SELinuxEnforcing && !f.ContainerPolicy, Error,
+			"install container-selinux from the distribution's media",
+			"SELinux is enforcing, and has no policy for containers"),
+		when(len(f.Unlabelable) > 0, Error, "choose another dataDir in cluster.yaml",
+			"SELinux cannot label a path with a space in it: %s", list(f.Unlabelable)))
 }
 
 // FapolicydRules is where the site allows the node's programs.

@@ -26,11 +26,10 @@ import (
 // Preflight judges whether the host can be the session's node.
 func Preflight(ctx context.Context, s *session.Session) []preflight.Finding {
 	n := s.Node()
-	waived := slices.Concat(s.State.Waived, n.Cluster.Preflight.Waive)
 	asked := needs(s, n)
 	found := facts(ctx, s, n)
 	packages.Examine(ctx, s, &asked, &found)
-	return preflight.Judge(asked, found, waived)
+	return preflight.Judge(asked, found, s.Waived())
 }
 
 // RequirePreflight prints the findings, and fails if any is an error. A host that passes gets
@@ -115,6 +114,7 @@ func facts(ctx context.Context, s *session.Session, n desired.Node) preflight.Fa
 		// containerd's data folder is not among them: a container's overlay is a mount with options of its own.
 		runsFrom = append(runsFrom, cniPrograms)
 		f.MissingPrograms = missingPrograms(s, "mount", "umount")
+		f.Unlabelable = unlabelable(h, n)
 		f.NoPacketFilter = len(missingPrograms(s, "iptables", "nft")) == 2
 	}
 	f.MissingModules, f.BlockedModules = unloadableModules(ctx, h, all)

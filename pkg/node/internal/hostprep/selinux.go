@@ -3,12 +3,12 @@ package hostprep
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
@@ -45,6 +45,8 @@ type equivalence struct{ ours, usual string }
 
 func (e equivalence) line() string { return e.ours + " " + e.usual + "\n" }
 
+func (e equivalence) hasSpace() bool { return strings.ContainsFunc(e.ours, unicode.IsSpace) }
+
 func dataFolders(n desired.Node) []equivalence {
 	return []equivalence{
 		{n.Cluster.Containerd.DataDir, "/var/lib/containerd"},
@@ -61,11 +63,21 @@ func equivalences(n desired.Node) []equivalence {
 	return all
 }
 
+// unlabelable lists the data folders that the file of equivalences has no way to quote.
+func unlabelable(h host.Host, n desired.Node) (folders []string) {
+	for _, folder := range dataFolders(n) {
+		if folder.hasSpace() && h.CanRelabel() {
+			folders = append(folders, folder.ours)
+		}
+	}
+	return folders
+}
+
 // missingEquivalences passes over a path for which the site has one of its own.
 func missingEquivalences(h host.Host, n desired.Node) []equivalence {
 	have := "\n" + h.Text(equivalencesFile(h))
 	return slices.DeleteFunc(equivalences(n), func(e equivalence) bool {
-		return e.ours == e.usual || strings.Contains(have, "\n"+e.ours+" ")
+		return e.ours == e.usual || e.hasSpace() || strings.Contains(have, "\n"+e.ours+" ")
 	})
 }
 
@@ -112,9 +124,6 @@ func selinuxStep(s *session.Session, n desired.Node) step.Step {
 }
 
 func addEquivalence(ctx context.Context, s *session.Session, e equivalence) error {
-	if len(strings.Fields(e.ours)) > 1 { // The file has no way to quote one.
-		return fmt.Errorf("SELinux cannot label %q, which has a space in it; choose another dataDir", e.ours)
-	}
 	if err := s.Ledger.Remember(beforeEquivalence+e.line(), ""); err != nil {
 		return err
 	}

@@ -86,8 +86,8 @@ func (w work) wanted() []archive.Package {
 	return wanted
 }
 
-// Steps install what some bundles ask for and the host lacks. There are none if no bundle has a package for it.
-func Steps(s *session.Session, roots ...digest.Digest) []step.Step {
+// steps install what some bundles ask for and the host lacks. There are none if no bundle has a package for it.
+func steps(s *session.Session, roots ...digest.Digest) []step.Step {
 	hasPackages := func(root digest.Digest) bool { return len(s.Bundles.Share(root).Packages) > 0 }
 	if !slices.ContainsFunc(roots, hasPackages) {
 		return nil

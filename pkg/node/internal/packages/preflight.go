@@ -35,11 +35,7 @@ func Require(ctx context.Context, s *session.Session) ([]preflight.Finding, erro
 	var needs preflight.Needs
 	var facts preflight.Facts
 	Examine(ctx, s, &needs, &facts)
-	waived := s.State.Waived
-	if s.Kit != nil {
-		waived = slices.Concat(waived, s.Kit.Cluster.Preflight.Waive)
-	}
-	findings := slices.DeleteFunc(preflight.Judge(needs, facts, waived), func(f preflight.Finding) bool {
+	findings := slices.DeleteFunc(preflight.Judge(needs, facts, s.Waived()), func(f preflight.Finding) bool {
 		return f.Check != preflight.PackagesCheck
 	})
 	for _, f := range findings {
@@ -54,5 +50,17 @@ func SourceSteps(s *session.Session, findings []preflight.Finding) []step.Step {
 	if waived || s.Bundles.Source == nil {
 		return nil
 	}
-	return Steps(s, s.Bundles.Source.Digest())
+	return steps(s, s.Bundles.Source.Digest())
+}
+
+// RepairSteps put back the packages of the node's bundles. Where the check is waived, the host may go without them.
+func RepairSteps(s *session.Session) []step.Step {
+	if slices.Contains(s.Waived(), preflight.PackagesCheck) {
+		return nil
+	}
+	repairs := steps(s, s.State.InUse()...)
+	for i := range repairs {
+		repairs[i].Optional = true
+	}
+	return repairs
 }

@@ -44,11 +44,7 @@ func (p *plan) packageSteps() []step.Step {
 	if !p.opts.Thorough {
 		return nil
 	}
-	steps := packages.Steps(p.s, p.s.State.InUse()...)
-	for i := range steps {
-		steps[i].Optional = true
-	}
-	return steps
+	return packages.RepairSteps(p.s)
 }
 
 func (p *plan) programs() []ledger.File {

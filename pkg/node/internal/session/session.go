@@ -126,6 +126,14 @@ func (s *Session) reconnect() {
 // TriesKit reports whether the operation is changing an installed node's settings or CAs.
 func (s *Session) TriesKit() bool { return s.Kit != s.Own }
 
+// Waived lists the preflight checks whose findings the node or its kit accepts.
+func (s *Session) Waived() []string {
+	if s.Kit == nil {
+		return s.State.Waived
+	}
+	return slices.Concat(s.State.Waived, s.Kit.Cluster.Preflight.Waive)
+}
+
 // Changing reports whether what the node is moving to has yet to prove that it works.
 func (s *Session) Changing() bool { return s.TriesKit() || s.State.CanRollBack() }
 
