@@ -23,7 +23,7 @@ const DefaultKubernetes = "v1.34.3"
 // Release selects the versions that can vary, in the form v1.34.3. An empty
 // field means the default.
 type Release struct {
-	Kubernetes, Etcd string
+	Kubernetes, Etcd, CoreDNS, Crictl string
 	// Arm64 serves it for arm64 as well as for this machine.
 	Arm64 bool
 }
@@ -31,6 +31,8 @@ type Release struct {
 func (r Release) withDefaults() Release {
 	r.Kubernetes = cmp.Or(r.Kubernetes, DefaultKubernetes)
 	r.Etcd = cmp.Or(r.Etcd, parts.EtcdVersion)
+	r.CoreDNS = cmp.Or(r.CoreDNS, parts.CoreDNSVersion)
+	r.Crictl = cmp.Or(r.Crictl, parts.CrictlVersion)
 	return r
 }
 
@@ -79,8 +81,11 @@ func prepare(ctx context.Context, c *cache.Cache, releases []Release) (*stock, e
 	}
 	valid := regexp.MustCompile(`^v\d+\.\d+\.\d+$`)
 	for _, r := range releases {
-		if r = r.withDefaults(); !valid.MatchString(r.Kubernetes) || !valid.MatchString(r.Etcd) {
-			return nil, fmt.Errorf("prepare Kubernetes %s with etcd %s: versions have the form v1.34.3", r.Kubernetes, r.Etcd)
+		r = r.withDefaults()
+		for _, version := range []string{r.Kubernetes, r.Etcd, r.CoreDNS, r.Crictl} {
+			if !valid.MatchString(version) {
+				return nil, fmt.Errorf("prepare %q: versions have the form v1.34.3", version)
+			}
 		}
 	}
 
@@ -122,6 +127,16 @@ func (s *stock) addArm64(ctx context.Context, releases []Release) (err error) {
 	return nil
 }
 
+// maker makes a part for an architecture, and returns its path.
+type maker func(ctx context.Context, c *cache.Cache, arch string) (string, error)
+
+// at picks one version of a part that has several.
+func at(get func(context.Context, *cache.Cache, string, string) (string, error), version string) maker {
+	return func(ctx context.Context, c *cache.Cache, arch string) (string, error) {
+		return get(ctx, c, arch, version)
+	}
+}
+
 // fill makes and packs every part for the stock's architecture.
 func (s *stock) fill(ctx context.Context, releases []Release) error {
 	group, ctx := errgroup.WithContext(ctx)
@@ -133,7 +148,7 @@ func (s *stock) fill(ctx context.Context, releases []Release) error {
 		return publish.SplitBase(root)
 	})
 	// part makes one part in the background and then packs it.
-	part := func(get func(context.Context, *cache.Cache, string) (string, error), pack func(string, publish.Base) error) {
+	part := func(get maker, pack func(string, publish.Base) error) {
 		group.Go(func() error {
 			path, err := get(ctx, s.cache, s.arch)
 			if err != nil {
@@ -154,7 +169,7 @@ func (s *stock) fill(ctx context.Context, releases []Release) error {
 		return s.add(ctx, []publish.Download{publish.RuncFile(runc, s.arch)})
 	})
 	part(parts.Addons, func(dir string, base publish.Base) error {
-		return s.add(ctx, []publish.Download{publish.CrictlFile(dir, s.arch)}, publish.AddonImages(base, dir)...)
+		return s.add(ctx, nil, publish.FlannelImage(base, dir))
 	})
 	part(parts.FlannelCNI, func(dir string, base publish.Base) error {
 		return s.add(ctx, nil, publish.FlannelCNIImage(base, dir))
@@ -164,16 +179,18 @@ func (s *stock) fill(ctx context.Context, releases []Release) error {
 	})
 	for _, r := range releases {
 		r = r.withDefaults()
-		part(func(ctx context.Context, c *cache.Cache, arch string) (string, error) {
-			return parts.Etcd(ctx, c, arch, r.Etcd)
-		}, func(dir string, _ publish.Base) error {
+		part(at(parts.Etcd, r.Etcd), func(dir string, _ publish.Base) error {
 			return s.add(ctx, []publish.Download{publish.EtcdFile(dir, s.arch, r.Etcd)})
 		})
-		part(func(ctx context.Context, c *cache.Cache, arch string) (string, error) {
-			return parts.Kubernetes(ctx, c, arch, r.Kubernetes)
-		}, func(dir string, base publish.Base) error {
+		part(at(parts.Kubernetes, r.Kubernetes), func(dir string, base publish.Base) error {
 			files := publish.KubernetesFiles(dir, s.arch, r.Kubernetes)
 			return s.add(ctx, files, publish.KubernetesImages(base, dir, r.Kubernetes)...)
+		})
+		part(at(parts.CoreDNS, r.CoreDNS), func(dir string, _ publish.Base) error {
+			return s.add(ctx, nil, publish.CoreDNSImage(dir, r.CoreDNS))
+		})
+		part(at(parts.Crictl, r.Crictl), func(dir string, _ publish.Base) error {
+			return s.add(ctx, []publish.Download{publish.CrictlFile(dir, s.arch, r.Crictl)})
 		})
 	}
 	return group.Wait()

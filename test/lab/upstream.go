@@ -119,7 +119,7 @@ components:
   coredns: {version: %s}
   flannel: {version: %s}
 `, r.Kubernetes, r.Etcd, parts.ContainerdVersion, parts.RuncVersion, parts.CNIVersion,
-		parts.CrictlVersion, parts.CoreDNSVersion, parts.FlannelVersion)
+		r.Crictl, r.CoreDNS, parts.FlannelVersion)
 }
 
 // PublishFile serves content at an upstream URL, in place of anything there.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -33,6 +34,9 @@ type VM struct {
 	UserData string
 	// KVM runs the hosts on this machine's processor, where that works.
 	KVM bool
+	// OneCPU names hosts that get one processor and not two. Emulated processors
+	// that outnumber the machine's spend their time waiting for each other.
+	OneCPU []string
 }
 
 // virtualMachine is a host that QEMU runs.
@@ -82,8 +86,12 @@ func (h virtualMachine) qemuArgs(b board) []string {
 	if !h.lab.state.VM.KVM {
 		kernelOptions += " " + emulationOptions
 	}
+	cpus := "2"
+	if slices.Contains(h.lab.state.VM.OneCPU, h.Name) {
+		cpus = "1"
+	}
 	args = append(args,
-		"-M", b.machine, "-nodefaults", "-display", "none", "-smp", "2", "-m", "4096", "-no-reboot",
+		"-M", b.machine, "-nodefaults", "-display", "none", "-smp", cpus, "-m", "4096", "-no-reboot",
 		"-daemonize", "-pidfile", h.path(qemuPIDFile), "-serial", "file:console.log",
 		"-kernel", filepath.Join(image, "vmlinuz"), "-initrd", filepath.Join(image, "initrd.img"),
 		"-append", kernelOptions+" "+strings.TrimSpace(string(profileOptions)),

@@ -24,6 +24,7 @@ type build struct {
 	Arch     string   // amd64 or arm64
 	Module   string   // a folder of test/lab/modules
 	GoMod    string   // used when there is no such folder
+	Main     string   // the generated module's own main.go, if it has one
 	Packages []string // main packages
 	Set      []string // -X assignments
 	Flags    []string // more flags for go build
@@ -56,7 +57,7 @@ func (b build) get(ctx context.Context, c *cache.Cache) (string, error) {
 
 // recipe lists everything that decides the result.
 func (b build) recipe(ctx context.Context) ([]string, error) {
-	recipe := append(b.args(), fmt.Sprint(b.Cgo), b.GoMod)
+	recipe := append(b.args(), fmt.Sprint(b.Cgo), b.GoMod+b.Main)
 	source, err := b.source(ctx)
 	if err != nil || source == "" {
 		return recipe, err
@@ -95,6 +96,13 @@ func (b build) source(ctx context.Context) (string, error) {
 	return dir, nil
 }
 
+func (b build) generateModule(dir string) error {
+	if err := os.WriteFile(filepath.Join(dir, "go.mod"), []byte(b.GoMod), 0o644); err != nil || b.Main == "" {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, "main.go"), []byte(b.Main), 0o644)
+}
+
 func (b build) run(ctx context.Context, c *cache.Cache, out string) error {
 	source, err := b.source(ctx)
 	if err != nil {
@@ -103,7 +111,7 @@ func (b build) run(ctx context.Context, c *cache.Cache, out string) error {
 	mode := "-mod=readonly"
 	if source == "" {
 		source, mode = out, "-mod=mod"
-		if err := os.WriteFile(filepath.Join(out, "go.mod"), []byte(b.GoMod), 0o644); err != nil {
+		if err := b.generateModule(out); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package parts
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/kubeferry/kubeferry/test/lab/internal/cache"
@@ -18,6 +19,8 @@ const (
 	CoreDNSVersion    = "v1.13.2"
 	FlannelVersion    = "v0.28.9"
 )
+
+const criTools = "sigs.k8s.io/cri-tools"
 
 // Runtime builds containerd, containerd-shim-runc-v2, ctr and the CNI plugins
 // bridge, host-local, loopback and portmap.
@@ -55,16 +58,50 @@ func Etcd(ctx context.Context, c *cache.Cache, arch, version string) (string, er
 // Addons builds coredns, crictl, flannel (which is flanneld) and install_conf,
 // together because all the large ones compile the same client-go.
 func Addons(ctx context.Context, c *cache.Cache, arch string) (string, error) {
-	const flannel, crictl = "github.com/flannel-io/flannel", "sigs.k8s.io/cri-tools"
+	const flannel = "github.com/flannel-io/flannel"
 	return build{
 		Name: "coredns-flannel-crictl", Module: "addons", Arch: arch,
 		Cgo:      arch == "amd64", // flannel has C code only there.
 		Debian:   []string{"gcc", "libc6-dev"},
-		Packages: []string{"./coredns", flannel, flannel + "/cmd/install_conf", crictl + "/cmd/crictl"},
+		Packages: []string{"./coredns", flannel, flannel + "/cmd/install_conf", criTools + "/cmd/crictl"},
 		Set: []string{
 			flannel + "/pkg/version.Version=" + FlannelVersion,
-			crictl + "/pkg/version.Version=" + CrictlVersion,
+			criTools + "/pkg/version.Version=" + CrictlVersion,
 		},
+	}.get(ctx, c)
+}
+
+// CoreDNS returns a folder with coredns.
+func CoreDNS(ctx context.Context, c *cache.Cache, arch, version string) (string, error) {
+	if version == CoreDNSVersion {
+		return Addons(ctx, c, arch)
+	}
+	addons, err := build{Module: "addons"}.source(ctx)
+	if err != nil {
+		return "", err
+	}
+	program, err := os.ReadFile(filepath.Join(addons, "coredns/main.go"))
+	if err != nil {
+		return "", err
+	}
+	return build{
+		Name: "coredns-" + version, Module: "coredns-" + version, Arch: arch,
+		GoMod:    "module lab/coredns\n\ngo 1.26.0\n\nrequire github.com/coredns/coredns " + version + "\n",
+		Main:     string(program),
+		Packages: []string{"."},
+	}.get(ctx, c)
+}
+
+// Crictl returns a folder with crictl.
+func Crictl(ctx context.Context, c *cache.Cache, arch, version string) (string, error) {
+	if version == CrictlVersion {
+		return Addons(ctx, c, arch)
+	}
+	return build{
+		Name: "crictl-" + version, Module: "crictl-" + version, Arch: arch,
+		GoMod:    "module lab/crictl\n\ngo 1.26.0\n\nrequire " + criTools + " " + version + "\n",
+		Packages: []string{criTools + "/cmd/crictl"},
+		Set:      []string{criTools + "/pkg/version.Version=" + version},
 	}.get(ctx, c)
 }
 

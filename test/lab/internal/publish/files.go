@@ -131,11 +131,11 @@ func RuncFile(runc, arch string) Download {
 	}
 }
 
-// CrictlFile describes crictl's tarball, from parts.Addons.
-func CrictlFile(dir, arch string) Download {
-	name := "crictl-" + parts.CrictlVersion + "-linux-" + arch + ".tar.gz"
+// CrictlFile describes crictl's tarball, from parts.Crictl.
+func CrictlFile(dir, arch, version string) Download {
+	name := "crictl-" + version + "-linux-" + arch + ".tar.gz"
 	return Download{
-		Path:    github("kubernetes-sigs/cri-tools", parts.CrictlVersion, name),
+		Path:    github("kubernetes-sigs/cri-tools", version, name),
 		Entries: programs("", dir, "crictl"),
 		SumName: name + ".sha256", SumFormat: "%[1]s\n",
 	}

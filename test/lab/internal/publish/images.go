@@ -22,22 +22,27 @@ func KubernetesImages(base Base, dir, version string) []Image {
 	return images
 }
 
-// AddonImages describes CoreDNS and flannel, from parts.Addons.
-func AddonImages(base Base, dir string) []Image {
+// CoreDNSImage describes CoreDNS, from parts.CoreDNS.
+func CoreDNSImage(dir, version string) Image {
 	// cap_net_bind_service=ep, as a revision 2 vfs_cap_data. With it the kernel
 	// refuses to start CoreDNS in a container that has dropped that capability.
 	bindService := []byte{0: 0x01, 3: 0x02, 5: 0x04, 19: 0}
-	return []Image{{
-		Repository: "registry.k8s.io/coredns/coredns", Tags: []string{parts.CoreDNSVersion},
+	return Image{
+		Repository: "registry.k8s.io/coredns/coredns", Tags: []string{version},
 		Entrypoint: "/coredns", User: "65532:65532",
 		Layers: [][]Entry{{{Name: "coredns", Source: filepath.Join(dir, "coredns"), Capabilities: bindService}}},
-	}, {
+	}
+}
+
+// FlannelImage describes flannel, from parts.Addons.
+func FlannelImage(base Base, dir string) Image {
+	return Image{
 		Repository: "ghcr.io/flannel-io/flannel", Tags: []string{parts.FlannelVersion}, Entrypoint: "/opt/bin/flanneld",
 		Layers: [][]Entry{base.Libc, base.Shell, base.Netfilter, {
 			{Name: "opt/bin/flanneld", Source: filepath.Join(dir, "flannel")},
 			{Name: "opt/bin/install-conf", Source: filepath.Join(dir, "install_conf")},
 		}},
-	}}
+	}
 }
 
 // FlannelCNIImage describes the image that carries flannel's CNI plugin, from parts.FlannelCNI.
