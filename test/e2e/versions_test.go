@@ -4,26 +4,46 @@ package e2e
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"testing"
 
+	"github.com/kubeferry/kubeferry/internal/catalog"
 	"github.com/kubeferry/kubeferry/test/lab"
 	"github.com/kubeferry/kubeferry/test/rig"
 )
 
-// everyMinor has each supported minor of Kubernetes and of etcd.
-var everyMinor = []lab.Release{
-	{Kubernetes: "v1.33.4", Etcd: "v3.5.33"},
-	{Kubernetes: "v1.34.3", Etcd: "v3.6.14"},
-	{Kubernetes: "v1.35.4", Etcd: "v3.6.14"},
-	{Kubernetes: "v1.36.3", Etcd: "v3.6.14"},
-	{Kubernetes: "v1.37.2", Etcd: "v3.7.1"},
+// unbuilt are the catalog's versions of crictl for which the lab has found no source.
+var unbuilt = []string{"v1.33.0", "v1.35.0"}
+
+// catalogued returns the versions that the catalog brings with one of Kubernetes.
+func catalogued(t *testing.T, kubernetes string) lab.Release {
+	components, err := catalog.Release(kubernetes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := lab.Release{Kubernetes: kubernetes}
+	for _, c := range components {
+		switch {
+		case c.Name == "etcd":
+			r.Etcd = c.Version
+		case c.Name == "coredns":
+			r.CoreDNS = c.Version
+		case c.Name == "crictl" && !slices.Contains(unbuilt, c.Version):
+			r.Crictl = c.Version
+		}
+	}
+	return r
 }
 
-// TestEveryUpgrade takes one cluster through them all, by deltas, under a writer.
+// TestEveryUpgrade takes one cluster through each minor of Kubernetes and of etcd, by deltas, under a writer.
 func TestEveryUpgrade(t *testing.T) {
 	if os.Getenv("VERSIONS") != "1" {
 		t.Skip("make versions runs it")
+	}
+	var everyMinor []lab.Release
+	for _, version := range []string{"v1.33.4", "v1.34.3", "v1.35.4", catalog.Default(), "v1.37.2"} {
+		everyMinor = append(everyMinor, catalogued(t, version))
 	}
 	w := newWorld(t, everyMinor...)
 	w.bundle("k8s", everyMinor[0], "")
@@ -41,9 +61,11 @@ func TestEveryUpgrade(t *testing.T) {
 		w.all("kubelet --version | grep " + r.Kubernetes)
 		w.all("/proc/$(pgrep -x etcd)/exe --version | grep "+r.Etcd[1:], planes...)
 		w.says("cp1", "kubectl get --raw /version", r.Kubernetes)
+		w.says("cp1", "kubectl -n kube-system logs deploy/coredns", "CoreDNS-"+r.CoreDNS[1:])
+		w.says("cp1", "crictl ps", "kube-apiserver")
 		w.check("cp1", len(four))
 		w.healthy()
-		t.Logf("the cluster runs Kubernetes %s and etcd %s", r.Kubernetes, r.Etcd)
+		t.Logf("the cluster runs %+v", r)
 	}
 	writes.finish()
 	writes.verify("cp1")

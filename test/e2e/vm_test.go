@@ -3,51 +3,16 @@
 package e2e
 
 import (
-	"os"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/kubeferry/kubeferry/test/lab"
-	"github.com/kubeferry/kubeferry/test/rig"
 )
-
-// vmWorld has virtual machines of a profile. With KVM=1 in the environment they are not emulated.
-func vmWorld(t *testing.T, profile string, releases ...lab.Release) *world {
-	if os.Getenv("VM") != "1" {
-		t.Skip("make e2e-vm runs it")
-	}
-	w := newWorld(t, releases...)
-	w.vm = &lab.VM{Profile: profile, KVM: os.Getenv("KVM") == "1"}
-	return w
-}
-
-// plainClusterFile has none of the settings that containers need.
-func plainClusterFile(hosts ...string) string {
-	text := strings.Replace(rig.ClusterFile(hosts...), rig.Settings, "", 1)
-	if len(hosts) == 1 {
-		return strings.Replace(text, "control-plane]", "control-plane, worker]", 1)
-	}
-	return text
-}
-
-// survives runs commands, or with none reboots every host, and then tests the cluster.
-func (w *world) survives(commands string) {
-	w.Helper()
-	if commands != "" {
-		w.all(commands)
-	} else {
-		for _, h := range w.lab.Hosts() {
-			w.must(h.Reboot(w.Context()))
-		}
-	}
-	w.healthy()
-	w.check("cp1", len(w.lab.Hosts()))
-}
 
 func TestVMStock(t *testing.T) {
 	hosts := []string{"cp1", "w1"}
 	w := vmWorld(t, "stock", v136)
+	w.vm.OneCPU = []string{"w1"}
 	w.must(w.up.PublishDebian(w.Context(), "trixie", "open-iscsi"))
 	const packages = "packages: [{os: debian-13, names: [open-iscsi], roles: [worker]}]\n"
 	w.must(w.Bundle(w.Context(), w.up, "k8s", w.spec(v136)+packages, "--split 100MB"))

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubeferry/kubeferry/test/lab"
 	"github.com/kubeferry/kubeferry/test/rig"
 )
 
@@ -32,7 +33,7 @@ func (w *world) cutPowerAt(random *rand.Rand, command, text string) {
 	w.must(h.Boot(w.Context()))
 }
 
-// TestVMPowerCuts loses whatever the host's kernel has not written to its disk, ten times.
+// TestVMPowerCuts loses whatever the host's kernel has not written to its disk, eleven times.
 func TestVMPowerCuts(t *testing.T) {
 	w := vmWorld(t, "stock")
 	random := seeded(t)
@@ -45,10 +46,14 @@ func TestVMPowerCuts(t *testing.T) {
 		w.cutPowerAt(random, rig.Up, step)
 	}
 	w.sh("cp1", rig.Up)
+	w.sh("cp1", "crictl --timeout 1m rmi "+lab.WorkloadImage)
+	w.cutPowerAt(random, rig.Up+"; echo finished", "finished") // The kernel has had no time to write the image's files.
+	w.settled("cp1")
+	w.callAcross("cp1", "cp1")
 
 	w.site(plainClusterFile("cp1") + "api: {extraArgs: {event-ttl: 2h}}\netcd: {extraArgs: {max-txn-ops: \"256\"}}\n")
 	w.must(w.lab.Host("cp1").Reboot(w.Context())) // The stick is filled at boot.
-	w.healthy()
+	w.settled("cp1")
 	for _, step := range []string{"write settings", "start etcd", "start kube-apiserver"} {
 		w.cutPowerAt(random, rig.Up, step)
 	}
@@ -57,9 +62,9 @@ func TestVMPowerCuts(t *testing.T) {
 
 	const backup = "sudo nodeinstall etcd backup"
 	w.cutPowerAt(random, backup+" & until test -e /var/lib/kubeferry/snapshot.db; do :; done; echo copied; wait", "copied")
-	w.healthy()
+	w.settled("cp1")
 	w.cutPowerAt(random, backup+" -o /var/backups/kubeferry/acknowledged.backup; echo finished", "finished")
-	w.healthy()
+	w.settled("cp1")
 	w.sh("cp1", backup+"; test -e /var/backups/kubeferry/acknowledged.backup")
 	w.sh("cp1", `for file in /var/backups/kubeferry/*; do nodeinstall etcd restore "$file" --dry-run; done`)
 

@@ -26,7 +26,7 @@ const (
 var (
 	v133 = lab.Release{Kubernetes: "v1.33.4"}
 	v134 = lab.Release{}
-	v136 = lab.Release{Kubernetes: "v1.36.3"}
+	v136 = lab.Release{Kubernetes: "v1.36.4"}
 	// v134Etcd37 is where the upgrade from v133 goes.
 	v134Etcd37 = lab.Release{Etcd: "v3.7.4"}
 )
@@ -60,6 +60,14 @@ func (w *world) patience() time.Duration {
 		return 3 * patience
 	}
 	return patience
+}
+
+// interval is the time between two looks at a condition. Each look costs an emulated host dearly.
+func (w *world) interval() time.Duration {
+	if w.vm != nil {
+		return 15 * time.Second
+	}
+	return 250 * time.Millisecond
 }
 
 func newWorld(t *testing.T, releases ...lab.Release) *world {
@@ -226,7 +234,7 @@ func (w *world) waitAll(jobs map[string]*job) {
 
 func (w *world) eventually(what string, holds func() error) {
 	w.Helper()
-	tick := time.NewTicker(250 * time.Millisecond)
+	tick := time.NewTicker(w.interval())
 	defer tick.Stop()
 	for deadline := time.Now().Add(w.patience()); ; <-tick.C {
 		err := holds()

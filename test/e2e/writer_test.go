@@ -24,6 +24,7 @@ import (
 )
 
 // pulse tries something five times a second, and keeps the longest time between two successes.
+// An emulated host could not keep up with that, and gets a tenth of it.
 type pulse struct {
 	stop    func()
 	mu      sync.Mutex
@@ -38,12 +39,16 @@ func (w *world) pulse(try func(ctx context.Context, n int) error) *pulse {
 	var running sync.WaitGroup
 	p := &pulse{last: time.Now(), stop: func() { cancel(); running.Wait() }}
 	w.Cleanup(p.stop)
+	period := 200 * time.Millisecond
+	if w.vm != nil {
+		period *= 10
+	}
 	running.Go(func() {
-		tick := time.NewTicker(200 * time.Millisecond)
+		tick := time.NewTicker(period)
 		defer tick.Stop()
 		for n := 0; ctx.Err() == nil; n++ {
 			running.Go(func() {
-				ctx, cancel := context.WithTimeout(ctx, 4*time.Second)
+				ctx, cancel := context.WithTimeout(ctx, 20*period)
 				defer cancel()
 				if try(ctx, n) == nil {
 					p.beat(n)
