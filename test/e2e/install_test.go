@@ -71,7 +71,8 @@ test "$(tar -tf site/kits/w1.kit | xargs)" = "ca.crt cluster.yaml kit.json kubel
 		w.until(off, "kubectl --server https://127.0.0.1:6443 get --raw /readyz")
 	}
 
-	w.Log("the cluster returns by itself after a reboot with no media")
+	w.Log("the cluster returns by itself after a power cut that empties unsynced files, with no media")
+	w.all("truncate -s 0 /var/lib/cni/flannel/* /var/lib/cni/networks/cbr0/10.*", "w1", "w2")
 	for _, h := range w.lab.Hosts() {
 		w.must(h.EjectMedia())
 		w.must(h.PowerCut())
@@ -80,6 +81,7 @@ test "$(tar -tf site/kits/w1.kit | xargs)" = "ca.crt cluster.yaml kit.json kubel
 		w.must(h.Boot(w.Context()))
 	}
 	w.until("cp1", "test ! -e k8s.tar; kubectl exec caller -- /workload get http://web:8080")
+	w.all("find /var/lib/cni/networks -name '10.*' -empty | not grep .", "w1", "w2")
 	w.check("cp1", 5)
 
 	w.Log("drift is found and mended, still with no media")

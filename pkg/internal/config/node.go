@@ -216,6 +216,15 @@ func FlannelPlugin() podnet.Plugin {
 	}
 }
 
+// PodAddresses is where the pod network records the addresses that are in use.
+const PodAddresses = "/var/lib/cni/networks/cbr0"
+
+// ForgetPodsFile has each boot delete the pod network's records of pods. Its plugins do not sync them, so a
+// power cut leaves empty ones, which leak an address and can keep their pod from ever starting again.
+func ForgetPodsFile() ledger.File {
+	return file("/etc/tmpfiles.d/kubeferry.conf", []byte("R! /var/lib/cni/flannel\nR! "+PodAddresses+"\n"))
+}
+
 // CNIFile returns the pod network's configuration for flannel.
 func CNIFile() ledger.File {
 	return file("/etc/cni/net.d/10-flannel.conflist", []byte(`{

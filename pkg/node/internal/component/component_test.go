@@ -44,7 +44,7 @@ func filesOf(n desired.Node) []ledger.File {
 	ports := Collect(all, func(c Component) []string { return c.Opens })
 	return slices.Concat(
 		config.KernelFiles(modules, sysctls),
-		[]ledger.File{EtcdGuardFile(n)},
+		[]ledger.File{config.ForgetPodsFile(), EtcdGuardFile(n)},
 		must(slices.Concat(all.At(Store), all.At(Daemon), all.At(NodeAgent)).Files()),
 		firewall.Opening{Ports: ports, Pods: n.Cluster.Network.Pods}.Firewalld("firewalld"))
 }

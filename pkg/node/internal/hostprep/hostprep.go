@@ -17,6 +17,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/firewall"
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/internal/node/step"
+	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/packages"
@@ -48,6 +49,7 @@ func Steps(s *session.Session, n desired.Node, all component.List) []step.Step {
 		selinuxModuleStep(s),
 		s.FilesStep("host", "keep kernel settings across boots", kernelFiles(all)),
 		kernelStep(s, all),
+		s.FilesStep("host", "have each boot forget the pods' addresses", forgetPodsFiles()),
 		swapStep(s, n),
 		routeStep(s, n))
 }
@@ -63,8 +65,10 @@ func Keep(ctx context.Context, h host.Host, n desired.Node) error {
 
 // Files lists what the steps may write, for a ledger that was lost.
 func Files(n desired.Node, all component.List) []ledger.File {
-	return slices.Concat(kernelFiles(all), firewalldFiles(opening(n, all)))
+	return slices.Concat(kernelFiles(all), forgetPodsFiles(), firewalldFiles(opening(n, all)))
 }
+
+func forgetPodsFiles() []ledger.File { return ledger.InGroup("boot", config.ForgetPodsFile()) }
 
 // reserveStep notes what the programs will create, so that reset can remove it.
 func reserveStep(s *session.Session, all component.List) step.Step {

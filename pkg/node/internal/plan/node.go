@@ -199,7 +199,7 @@ func rebuildPodNetwork(ctx context.Context, h host.Host) error {
 	if err := h.Runtime.RemovePods(ctx, containerd.OtherPods); err != nil {
 		return err
 	}
-	for _, stale := range []string{"/var/lib/cni/networks/cbr0", component.FlannelSubnet} {
+	for _, stale := range []string{config.PodAddresses, component.FlannelSubnet} {
 		if err := h.Files.RemoveAll(stale); err != nil {
 			return err
 		}
