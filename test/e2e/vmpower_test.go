@@ -39,22 +39,22 @@ func TestVMPowerCuts(t *testing.T) {
 	random := seeded(t)
 	w.bundle("k8s", v134, "")
 	w.site(plainClusterFile("cp1"))
+	w.desk("cp -r site/kits first-kits") // The stick is filled at boot, so it gets both sets of kits now.
+	w.site(plainClusterFile("cp1") + "api: {extraArgs: {event-ttl: 2h}}\netcd: {extraArgs: {max-txn-ops: \"256\"}}\n")
 	w.boot([]string{"cp1"})
 	writes := w.startWriter("cp1")
 
+	const install = "sudo ./nodeinstall up k8s.tar --kit first-kits"
 	for _, step := range []string{"install programs", "[images]", "[etcd]", "start kube-apiserver", "apply kube-proxy"} {
-		w.cutPowerAt(random, rig.Up, step)
+		w.cutPowerAt(random, install, step)
 	}
-	w.sh("cp1", rig.Up)
+	w.sh("cp1", install)
 	w.sh("cp1", "crictl --timeout 1m rmi "+lab.WorkloadImage)
-	w.cutPowerAt(random, rig.Up+"; echo finished", "finished") // The kernel has had no time to write the image's files.
+	w.cutPowerAt(random, install+"; echo finished", "finished") // The kernel has had no time to write the image's files.
 	w.settled("cp1")
 	w.callAcross("cp1", "cp1")
 
-	w.site(plainClusterFile("cp1") + "api: {extraArgs: {event-ttl: 2h}}\netcd: {extraArgs: {max-txn-ops: \"256\"}}\n")
-	w.must(w.lab.Host("cp1").Reboot(w.Context())) // The stick is filled at boot.
-	w.settled("cp1")
-	for _, step := range []string{"write settings", "start etcd", "start kube-apiserver"} {
+	for _, step := range []string{"record the node's state", "start etcd", "start kube-apiserver"} {
 		w.cutPowerAt(random, rig.Up, step)
 	}
 	w.sh("cp1", rig.Up)
