@@ -42,7 +42,22 @@ type VM struct {
 // virtualMachine is a host that QEMU runs.
 type virtualMachine struct{ *Host }
 
+// patchingRace is how a kernel dies when one emulated processor runs code that the other is patching.
+const patchingRace = "Oops: int3"
+
 func (h virtualMachine) boot(ctx context.Context) error {
+	err := h.start(ctx)
+	console, _ := os.ReadFile(h.path("console.log"))
+	if err == nil || !strings.Contains(string(console), patchingRace) {
+		return err
+	}
+	if err := h.PowerCut(); err != nil {
+		return err
+	}
+	return h.start(ctx)
+}
+
+func (h virtualMachine) start(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, vmBootTimeout)
 	defer cancel()
 	if err := h.fillStick(ctx); err != nil {
@@ -82,7 +97,8 @@ func (h virtualMachine) qemuArgs(b board) []string {
 	}
 	image := h.lab.state.Root
 	profileOptions, _ := os.ReadFile(filepath.Join(image, "cmdline")) // Only some profiles have any.
-	kernelOptions := "root=LABEL=root rw net.ifnames=0 console=" + b.console + " systemd.hostname=" + h.Name
+	// A panic ends QEMU at once, so that nobody waits for a dead host.
+	kernelOptions := "root=LABEL=root rw panic=-1 net.ifnames=0 console=" + b.console + " systemd.hostname=" + h.Name
 	if !h.lab.state.VM.KVM {
 		kernelOptions += " " + emulationOptions
 	}
