@@ -44,6 +44,8 @@ func plainClusterFile(hosts ...string) string {
 func (w *world) settled(host string) {
 	w.Helper()
 	bootID := strings.TrimSpace(w.sh(host, "cat /proc/sys/kernel/random/boot_id"))
+	booted, err := time.Parse(time.RFC3339, strings.TrimSpace(w.sh(host, `date -d "$(uptime -s)" -Iseconds`)))
+	w.must(err)
 	w.eventually("the pods of "+host, func() error {
 		var node corev1.Node
 		if err := w.get("/api/v1/nodes/"+host, &node); err != nil {
@@ -56,17 +58,27 @@ func (w *world) settled(host string) {
 		if err := w.get("/api/v1/namespaces/kube-system/pods", &pods); err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(pods.Items, func(p corev1.Pod) bool { return !kube.PodReady(p) }); i >= 0 {
-			return fmt.Errorf("%s is not ready", pods.Items[i].Name)
+		for _, pod := range pods.Items {
+			if !kube.PodReady(pod) || pod.Spec.NodeName == host && !startedAfter(pod, booted) {
+				return fmt.Errorf("%s is not ready", pod.Name)
+			}
 		}
 		return kube.NodeReady(node)
 	})
 }
 
+// startedAfter tells a pod's new status from the one that it had when its host went down.
+func startedAfter(pod corev1.Pod, moment time.Time) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		return c.State.Running != nil && c.State.Running.StartedAt.After(moment)
+	})
+}
+
 // get reads an object from cp1's API server.
 func (w *world) get(path string, object any) error {
-	transport := &http.Transport{DialContext: w.lab.Dial, TLSClientConfig: w.admin(), DisableKeepAlives: true}
-	client := http.Client{Transport: transport, Timeout: time.Minute}
+	client := w.adminClient()
+	client.Timeout = time.Minute
+	defer client.CloseIdleConnections()
 	url := "https://" + w.lab.Host("cp1").Address + ":6443" + path
 	request, _ := http.NewRequestWithContext(w.Context(), http.MethodGet, url, nil)
 	response, err := client.Do(request)

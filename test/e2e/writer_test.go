@@ -90,6 +90,10 @@ func (w *world) admin() *tls.Config {
 	return config
 }
 
+func (w *world) adminClient() *http.Client {
+	return &http.Client{Transport: &http.Transport{DialContext: w.lab.Dial, TLSClientConfig: w.admin()}}
+}
+
 // writer is a client outside the cluster. It takes the control planes in turn,
 // as a site's balancer would, and records each write that one acknowledges.
 type writer struct {
@@ -119,9 +123,7 @@ func (w *world) startWriter(planes ...string) *writer {
 	return wr
 }
 
-func (wr *writer) renew() {
-	wr.client.Store(&http.Client{Transport: &http.Transport{DialContext: wr.w.lab.Dial, TLSClientConfig: wr.w.admin()}})
-}
+func (wr *writer) renew() { wr.client.Store(wr.w.adminClient()) }
 
 // pause returns once no write is under way.
 func (wr *writer) pause() (resume func()) {
