@@ -82,6 +82,8 @@ type Kernel interface {
 type Network interface {
 	Addresses() ([]Address, error)
 	Routes() ([]Route, error)
+	// PolicyRoutes lists the routes of the tables that a site has added to the main one.
+	PolicyRoutes() ([]Route, error)
 	// LinkName returns an interface's name, and LinkIndex its index or zero.
 	LinkName(index int) string
 	LinkIndex(name string) int

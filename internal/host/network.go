@@ -29,7 +29,7 @@ type Address struct {
 	Default bool
 }
 
-// Route is an entry of the main routing table. Gateway and Source may be zero.
+// Route is an entry of a routing table. Gateway and Source may be zero.
 type Route struct {
 	Network         netip.Prefix
 	Gateway, Source netip.Addr
@@ -70,7 +70,17 @@ func (n localNetwork) Addresses() ([]Address, error) {
 }
 
 func (localNetwork) Routes() ([]Route, error) {
-	list, err := netlink.RouteList(nil, netlink.FAMILY_V4)
+	return routesOf(netlink.RouteList(nil, netlink.FAMILY_V4))
+}
+
+func (localNetwork) PolicyRoutes() ([]Route, error) {
+	everyTable := &netlink.Route{Table: unix.RT_TABLE_UNSPEC}
+	list, err := netlink.RouteListFiltered(netlink.FAMILY_V4, everyTable, netlink.RT_FILTER_TABLE)
+	isKernels := func(r netlink.Route) bool { return r.Table == unix.RT_TABLE_MAIN || r.Table == unix.RT_TABLE_LOCAL }
+	return routesOf(slices.DeleteFunc(list, isKernels), err)
+}
+
+func routesOf(list []netlink.Route, err error) ([]Route, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list this host's routes: %w", err)
 	}

@@ -60,6 +60,9 @@ func TestPreflightNamesWhatWouldBreakANewNode(t *testing.T) {
 		"the route to 10.100.0.0/16 via 10.0.0.254 overlaps network.services": func(m *fake.Machine) {
 			m.AddRoute(routeVia("10.100.0.0/16"))
 		},
+		"the route that discards 10.96.0.0/16 overlaps network.services": func(m *fake.Machine) {
+			m.AddRoute(host.Route{Network: netip.MustParsePrefix("10.96.0.0/16"), Discards: true})
+		},
 		"the name server 10.244.0.53 overlaps network.pods": withFile("/etc/resolv.conf", "nameserver 10.244.0.53\r\n"),
 		"from /etc/cni/net.d/87-podman.conflist":            withFile("/etc/cni/net.d/87-podman.conflist", "{}"),
 		dropIn + " would replace":                           withFile(dropIn, "[Service]\nExecStart=\n"),

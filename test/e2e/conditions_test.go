@@ -40,6 +40,9 @@ func TestHostConditions(t *testing.T) {
 	w.sh("w1", `mount -o remount,bind,noexec /var
 printf 'Defaults secure_path=/sbin:/bin:/usr/sbin:/usr/bin\nDefaults requiretty\n' >/etc/sudoers.d/rhel`)
 	w.sh("w2", `ufw logging off; ufw default deny outgoing; ufw allow 22/tcp; ufw allow out 53; ufw --force enable`)
+	w.sh("w2", "ufw limit 10250/tcp comment site")
+	w.refuses("w2", rig.Up, "run `ufw delete limit 10250/tcp`", "nothing was changed")
+	w.sh("w2", "ufw delete limit 10250/tcp")
 	w.refuses("laptop", "nodeinstall fleet status --nodes w1"+fleetFlags, "!requiretty")
 	w.sh("w1", "echo 'Defaults:admin !requiretty' >>/etc/sudoers.d/rhel")
 	w.sh("laptop", "nodeinstall fleet up k8s.tar --timeout 5m"+fleetFlags)
@@ -52,10 +55,11 @@ printf 'Defaults secure_path=/sbin:/bin:/usr/sbin:/usr/bin\nDefaults requiretty\
 	w.part("like a cluster of kubeadm's", (*world).kubeadmsConventions)
 	w.part("kept while the node runs", (*world).keptConditions)
 
+	w.sh("w2", "nft flush ruleset") // ufw is now enabled, but not loaded.
 	w.all(reset)
 	w.sh("cp1", "nft list ruleset | not grep -E 'KUBE-|FLANNEL-'")
 	w.sh("w1", "test ! -L /usr/sbin/nodeinstall; ls -A /usr/local/bin | not grep .")
-	w.sh("w2", "ufw show added | not grep kubeferry")
+	w.sh("w2", "ufw show added | not grep kubeferry; ufw show added | grep 'allow 22/tcp'")
 }
 
 func (w *world) refusedConditions() {
@@ -64,6 +68,9 @@ func (w *world) refusedConditions() {
 			"ip link add eth2 type bridge; ip address add 10.244.200.2/16 dev eth2; ip link set eth2 up", "ip link del eth2",
 			"the network 10.244.0.0/16 on eth2 overlaps network.pods",
 		},
+		{"ip address add 10.96.3.3/32 dev lo", "ip address del 10.96.3.3/32 dev lo", "lo's address 10.96.3.3 overlaps"},
+		{"ip route add 10.97.0.0/16 via 10.77.0.1 table 100", "ip route flush table 100", "the route to 10.97.0.0/16"},
+		{"ip route add blackhole 10.96.0.0/16", "ip route del 10.96.0.0/16", "the route that discards 10.96.0.0/16"},
 		{
 			"mkdir -p /etc/cni/net.d; echo {} >/etc/cni/net.d/87-podman.conflist", "rm -r /etc/cni",
 			"/etc/cni/net.d/87-podman.conflist",
@@ -116,7 +123,14 @@ func (w *world) keptConditions() {
 
 	w.sh("w1", "nft 'add table inet site; add chain inet site fwd0 { type filter hook forward priority 0; policy drop; }'")
 	w.refuses("w1", rig.Up+" --timeout 20s", "pods to reach other pods", "the nftables chain inet site fwd0")
+	w.refuses("w1", "nodeinstall status", "the nftables chain inet site fwd0")
+	w.sh("w1", `nft 'insert rule inet site fwd0 meta nfproto ipv4 accept'; nodeinstall status`)
 	w.sh("w1", "nft delete table inet site")
+
+	w.sh("w2", "ufw deny 30000:32767/udp")
+	w.refuses("w2", "nodeinstall status", "run `ufw delete deny 30000:32767/udp`")
+	w.sh("w2", "nodeinstall repair; ufw show added | grep 'deny 30000:32767/udp'")
+	w.sh("w2", "ufw delete deny 30000:32767/udp; nodeinstall repair")
 	w.says("w1", rig.Up, "nothing to change")
 	w.healthy()
 }

@@ -25,6 +25,8 @@ func (n network) Routes() ([]host.Route, error) {
 	return read(n.Process, func() ([]host.Route, error) { return slices.Clone(n.Machine.routes), nil })
 }
 
+func (network) PolicyRoutes() ([]host.Route, error) { return nil, nil }
+
 func (network) LinkName(int) string { return "eth0" }
 
 // LinkIndex knows no link of flannel's: the pods of the model need no routes.

@@ -3,6 +3,7 @@ package firewall
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"strings"
 
@@ -20,6 +21,8 @@ type Forwarding struct {
 var (
 	iptablesRefusal = regexp.MustCompile(`^-A FORWARD (-m comment --comment ("[^"]*"|\S+) )?-j (DROP|REJECT)\b`)
 	nftRefusal      = regexp.MustCompile(`^(counter( packets \d+ bytes \d+)? |log( prefix "[^"]*")? )*(drop|reject)\b`)
+	newState        = regexp.MustCompile(`(?i)(ct state|-m \w+ --(ct)?state) (\{[^}]*new[^}]*\}|\S*new\S*) `)
+	addressMatch    = regexp.MustCompile(`(?:! )?(?:ip [sd]addr|-[sd]) (\S+) `)
 	// namesPods matches the rules that are about the pods without spelling out their network.
 	namesPods = regexp.MustCompile(`cni0|flannel|FLANNEL|ufw-`)
 )
@@ -37,14 +40,26 @@ func (f Forwarding) concerns(rule string) bool {
 	return strings.Contains(rule, f.Pods) || namesPods.MatchString(rule)
 }
 
+// forPods drops those of a rule's conditions that each new connection between two pods meets.
+func (f Forwarding) forPods(rule string) string {
+	pods, _ := netip.ParsePrefix(f.Pods) // The kit's reader has checked it.
+	return addressMatch.ReplaceAllStringFunc(newState.ReplaceAllString(rule, ""), func(condition string) string {
+		network, err := netip.ParsePrefix(addressMatch.FindStringSubmatch(condition)[1])
+		if err != nil || condition[0] == '!' || network.Bits() > pods.Bits() || !network.Contains(pods.Addr()) {
+			return condition
+		}
+		return ""
+	})
+}
+
 func (f Forwarding) inIPTables(rules string) []string {
 	for line := range strings.Lines(rules) {
 		line = strings.TrimSpace(line)
-		if f.concerns(line) || line == "-A FORWARD -j ACCEPT" {
-			return nil
-		}
-		if iptablesRefusal.MatchString(line) {
+		if iptablesRefusal.MatchString(f.forPods(line)) {
 			return []string{"the iptables rule `" + line + "`"}
+		}
+		if f.concerns(line) || f.forPods(line) == "-A FORWARD -j ACCEPT" {
+			return nil
 		}
 	}
 	if f.OwnTable && strings.Contains(rules, "-P FORWARD DROP") {
@@ -81,11 +96,11 @@ func (f Forwarding) inChain(body string) string {
 	}
 	for line := range strings.Lines(body) {
 		line = strings.TrimSpace(line)
-		if f.concerns(line) || line == "accept" {
-			return ""
-		}
-		if nftRefusal.MatchString(line) {
+		if nftRefusal.MatchString(f.forPods(line)) {
 			return line
+		}
+		if f.concerns(line) || f.forPods(line) == "accept" {
+			return ""
 		}
 	}
 	if strings.Contains(body, "policy drop;") {

@@ -25,6 +25,10 @@ func TestIPTablesObstacles(t *testing.T) {
 		"the pods accepted before it":  {rules: open + "-A FORWARD -s 10.244.0.0/16 -j ACCEPT\n" + reject},
 		"a DROP with a comment":        {rules: open + `-A FORWARD -m comment --comment "the rest" -j DROP`, want: "DROP"},
 		"a DROP of some packets":       {rules: open + "-A FORWARD -m conntrack --ctstate INVALID -j DROP\n"},
+		"a DROP of new connections":    {rules: open + "-A FORWARD -m state --state INVALID,NEW -j DROP\n", want: "NEW"},
+		"a DROP of a wider network":    {rules: open + "-A FORWARD -d 10.0.0.0/8 -j DROP\n", want: "10.0.0.0/8"},
+		"a DROP of other networks":     {rules: open + "-A FORWARD ! -s 10.0.0.0/8 -j DROP\n"},
+		"a wider network accepted":     {rules: open + "-A FORWARD -s 10.0.0.0/8 -j ACCEPT\n" + reject},
 		"a policy that flannel passes": {rules: closed},
 		"a policy in nftables mode":    {rules: closed, ownTable: true, want: "-P FORWARD DROP"},
 		"ufw's policy":                 {rules: closed + "-A FORWARD -j ufw-before-forward\n", ownTable: true},
@@ -56,6 +60,25 @@ func TestNFTablesObstacles(t *testing.T) {
 		"firewalld":         {ruleset: nftTable("inet firewalld", "filter_FORWARD", "forward", "accept", "reject")},
 	} {
 		wantObstacle(t, name, c.want, Forwarding{Pods: podNetwork}.inNFTables(c.ruleset))
+	}
+}
+
+func TestNFTablesRulesWithConditions(t *testing.T) {
+	for rule, stopsPods := range map[string]bool{
+		"ct state new drop":                          true,
+		"ct state { invalid, new } reject":           true,
+		"ct state invalid drop":                      false,
+		"ct state != new drop":                       false,
+		"ct state new limit rate over 9/second drop": false,
+		"ip saddr 10.0.0.0/8 drop":                   true,
+		"ip daddr 10.244.0.0/16 ct state new drop":   true,
+		"ip saddr != 10.0.0.0/8 drop":                false,
+		"ip saddr 192.168.0.0/16 drop":               false,
+	} {
+		found := Forwarding{Pods: podNetwork}.inNFTables(nftTable("inet site", "fwd", "forward", "accept", rule))
+		if (len(found) > 0) != stopsPods {
+			t.Errorf("%s: got %q", rule, found)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package preflight
 import (
 	"net/netip"
 	"slices"
+	"strings"
 )
 
 // Range is one of the cluster's own networks.
@@ -49,6 +50,23 @@ func (n Needs) overlapSeverity(r Range) string {
 func endpoint(_ Needs, f Facts) []Finding {
 	return when(f.UnresolvedEndpoint != "", Error, "add the name to the site's DNS, or to /etc/hosts on every node",
 		"this host cannot resolve %s, the name in api.endpoint", f.UnresolvedEndpoint)
+}
+
+// FirewallCheck names the check of the host's packet rules.
+const FirewallCheck = "firewall"
+
+// UFW words the site's rules that refuse traffic which the node needs.
+func UFW(closing []string) (findings []Finding) {
+	for _, rule := range closing {
+		action, isRoute := strings.CutPrefix(rule, "route ")
+		remove := "ufw delete " + action
+		if isRoute {
+			remove = "ufw route delete " + action
+		}
+		fix := "run `" + remove + "`, or waive the check firewall if other rules let the cluster's traffic through"
+		findings = append(findings, when(true, Error, fix, "the ufw rule `%s` stops traffic that this node needs", rule)...)
+	}
+	return findings
 }
 
 func forwarding(n Needs, f Facts) []Finding {

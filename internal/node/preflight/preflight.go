@@ -82,6 +82,7 @@ type Facts struct {
 	Destinations                []Destination
 	UnresolvedEndpoint          string
 	ForwardObstacles            []string
+	ClosingUFWRules             []string
 	Now                         time.Time
 	// Fsync is the slowest of a sample of synced writes where etcd's data will be.
 	Fsync time.Duration

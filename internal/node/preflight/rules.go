@@ -67,7 +67,7 @@ func rules() []rule {
 		}},
 		{"networks", networks},
 		{"endpoint", endpoint},
-		{"firewall", forwarding},
+		{FirewallCheck, func(n Needs, f Facts) []Finding { return append(forwarding(n, f), UFW(f.ClosingUFWRules)...) }},
 		{PackagesCheck, packages},
 		{"modules", modules},
 		{"programs", programs},

@@ -68,6 +68,8 @@ func Inspect(ctx context.Context, s *session.Session) (Condition, error) {
 			c.add(&c.Drift, change)
 		}
 	}
+	c.add(&c.Health, stoppedPods(ctx, s, n)...)
+	c.add(&c.Drift, closedPorts(ctx, s, n)...)
 	c.add(&c.Drift, overrides(ctx, s, n)...)
 	c.add(&c.Drift, lostApplications(s)...)
 	c.add(&c.Drift, leftAhead(ctx, s)...)

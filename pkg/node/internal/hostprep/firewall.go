@@ -69,32 +69,40 @@ func ReloadFirewall(ctx context.Context, h host.Host) error {
 // OpenedFirewalld reports whether the ledger has files of firewalld's.
 func OpenedFirewalld(l *ledger.Ledger) bool { return len(l.Group(firewalldGroup)) > 0 }
 
+func readUFW(ctx context.Context, h host.Host, o firewall.Opening) (firewall.UFWState, error) {
+	if !firewall.UFWActive(h.Files, h.Commands) {
+		return firewall.UFWState{}, nil
+	}
+	return firewall.ReadUFW(ctx, h.Commands, append(o.UFW(), o.UFWOutgoing(h.Files)...))
+}
+
+// ClosingUFWRules lists the site's own rules that refuse traffic which the node needs.
+func ClosingUFWRules(ctx context.Context, h host.Host, n desired.Node) []string {
+	state, _ := readUFW(ctx, h, opening(n, component.All(n))) // The step that opens the ports reports a failure.
+	return state.Closing
+}
+
 func ufwStep(s *session.Session, o firewall.Opening) step.Step {
-	commands := s.Host.Commands
-	rules := func() []string { return append(o.UFW(), o.UFWOutgoing(s.Host.Files)...) }
 	return step.Step{
 		Name:  "open ports in ufw",
 		Phase: "host",
 		Check: func(ctx context.Context) (changes []step.Change) {
-			if !firewall.UFWActive(s.Host.Files, commands) {
-				return nil
-			}
-			missing, _ := firewall.MissingFromUFW(ctx, commands, rules())
-			for _, rule := range missing {
+			state, _ := readUFW(ctx, s.Host, o) // After a failure all rules count as missing.
+			for _, rule := range state.Missing {
 				changes = append(changes, step.Change{What: "ufw lacks: " + rule})
 			}
 			return changes
 		},
 		Apply: func(ctx context.Context) error {
-			missing, err := firewall.MissingFromUFW(ctx, commands, rules())
+			state, err := readUFW(ctx, s.Host, o)
 			if err != nil {
 				return err
 			}
-			for _, rule := range missing {
+			for _, rule := range state.Missing {
 				if err := s.Ledger.Remember(beforeUFW+rule, "absent"); err != nil {
 					return err
 				}
-				if err := firewall.AddToUFW(ctx, commands, rule); err != nil {
+				if err := firewall.AddToUFW(ctx, s.Host.Commands, rule); err != nil {
 					return err
 				}
 			}

@@ -32,7 +32,8 @@ func ranges(n desired.Node) []preflight.Range {
 
 // findNetworkFacts looks at a host that is not yet a node, so that all it finds is the site's.
 func findNetworkFacts(ctx context.Context, h host.Host, n desired.Node, f *preflight.Facts) {
-	f.Destinations = append(routedNetworks(h), nameServers(h, n)...)
+	routed := routedNetworks(h)
+	f.Destinations = slices.Concat(routed, loneAddresses(h, routed), nameServers(h, n))
 	if name := config.EndpointName(n.Cluster); name != "" && !isNodeName(n, name) {
 		addresses, _ := h.Network.Lookup(ctx, name)
 		if len(addresses) == 0 {
@@ -59,15 +60,37 @@ func server(what string, address netip.Addr) preflight.Destination {
 func routedNetworks(h host.Host) (found []preflight.Destination) {
 	routes, _ := h.Network.Routes() // The step that adds the service route reports a failure.
 	for _, r := range routes {
-		if r.Discards {
-			continue
-		}
-		d := preflight.Destination{Network: r.Network, Routed: r.Gateway.IsValid() || !r.Source.IsValid()}
-		d.What = "the network " + r.Network.String() + " on " + h.Network.LinkName(r.Link)
-		if r.Gateway.IsValid() {
-			d.What = "the route to " + r.Network.String() + " via " + r.Gateway.String()
-		}
+		found = append(found, destinationOf(h, r))
+	}
+	policyRoutes, _ := h.Network.PolicyRoutes()
+	for _, r := range policyRoutes {
+		d := destinationOf(h, r)
+		d.What += " (see `ip route show table all`)"
 		found = append(found, d)
+	}
+	return found
+}
+
+func destinationOf(h host.Host, r host.Route) preflight.Destination {
+	d := preflight.Destination{Network: r.Network, Routed: r.Gateway.IsValid() || !r.Source.IsValid()}
+	switch {
+	case r.Discards:
+		d.What = "the route that discards " + r.Network.String()
+	case r.Gateway.IsValid():
+		d.What = "the route to " + r.Network.String() + " via " + r.Gateway.String()
+	default:
+		d.What = "the network " + r.Network.String() + " on " + h.Network.LinkName(r.Link)
+	}
+	return d
+}
+
+// loneAddresses are the host's own that have no network around them, such as a /32.
+func loneAddresses(h host.Host, routed []preflight.Destination) (found []preflight.Destination) {
+	addresses, _ := h.Network.Addresses() // The check of the kit's address reports a failure.
+	for _, a := range addresses {
+		if !slices.ContainsFunc(routed, func(d preflight.Destination) bool { return !d.Routed && d.Network.Contains(a.IP) }) {
+			found = append(found, server(h.Network.LinkName(a.Link)+"'s address", a.IP))
+		}
 	}
 	return found
 }

@@ -148,6 +148,7 @@ func findStrangers(ctx context.Context, h host.Host, n desired.Node, all compone
 		}
 	}
 	f.Overrides = commandOverrides(h, all)
+	f.ClosingUFWRules = ClosingUFWRules(ctx, h, n)
 	if n.Kubernetes() {
 		findNetworkFacts(ctx, h, n, f)
 	}
