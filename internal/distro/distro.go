@@ -22,6 +22,7 @@ var (
 	usesDNF = []string{"almalinux", "amzn", "centos", "fedora", "ol", "rhel", "rocky"}
 
 	osName         = regexp.MustCompile(`^([a-z]+)-\d+(\.\d+)*$`)
+	aptOSName      = regexp.MustCompile(`^(debian-\d\d|ubuntu-\d\d\.\d\d)$`)
 	packageName    = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9+._-]{0,126}[A-Za-z0-9+])?$`)
 	packageVersion = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9+.:~^_-]{0,127}$`)
 	releaseField   = regexp.MustCompile(`(?m)^(ID|VERSION_ID)=["']?([\w.-]*)`)
@@ -31,8 +32,8 @@ var (
 func FormatOf(os string) (Format, error) {
 	match := osName.FindStringSubmatch(os)
 	switch {
-	case match == nil:
-		return "", fmt.Errorf("%q is not the ID and VERSION_ID of /etc/os-release, as in debian-13 or rhel-9", os)
+	case match == nil || slices.Contains(usesAPT, match[1]) && !aptOSName.MatchString(os):
+		return "", fmt.Errorf("%q is not the ID and VERSION_ID of /etc/os-release, as in debian-13, ubuntu-24.04 or rhel-9", os)
 	case slices.Contains(usesAPT, match[1]):
 		return Deb, nil
 	case slices.Contains(usesDNF, match[1]):

@@ -19,6 +19,17 @@ func TestAHostIsNamedByItsOSRelease(t *testing.T) {
 	}
 }
 
+func TestAnOSThatNoHostIsCalledIsRefused(t *testing.T) {
+	for os, want := range map[string]bool{
+		"debian-12": true, "ubuntu-24.04": true, "rhel-9": true, "rhel-9.4": true, "amzn-2023": true,
+		"debian-12.5": false, "ubuntu-2404": false, "debian-trixie": false, "sles-15": false,
+	} {
+		if _, err := FormatOf(os); (err == nil) != want {
+			t.Errorf("%s: %v", os, err)
+		}
+	}
+}
+
 func TestAMajorVersionCoversItsMinorsAndNothingElse(t *testing.T) {
 	for host, want := range map[string]bool{"rhel-9": true, "rhel-9.4": true, "rhel-90": false, "rocky-9": false} {
 		if Covers("rhel-9", host) != want {

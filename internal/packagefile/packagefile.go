@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"path"
 	"strings"
 
 	"github.com/sassoftware/go-rpmutils"
@@ -18,11 +19,11 @@ import (
 // Identity is what a package says of itself. An rpm's Version is [EPOCH:]VERSION-RELEASE.
 type Identity struct{ Name, Version, Architecture string }
 
-// Identify reads a package's header.
+// Identify reads a package's header, and checks that the rest is whole.
 func Identify(format distro.Format, file io.ReaderAt) (Identity, error) {
-	read := identifyDeb
+	read, verify := identifyDeb, verifyDeb
 	if format == distro.RPM {
-		read = identifyRPM
+		read, verify = identifyRPM, verifyRPM
 	}
 	id, err := read(file)
 	if err != nil {
@@ -31,7 +32,36 @@ func Identify(format distro.Format, file io.ReaderAt) (Identity, error) {
 	if !distro.IsPackageName(id.Name) || !distro.IsPackageVersion(id.Version) {
 		return id, fmt.Errorf("its name %q or its version %q is malformed", id.Name, id.Version)
 	}
+	if err := verify(file); err != nil {
+		return id, fmt.Errorf("it is damaged or cut short; get another copy: %w", err)
+	}
 	return id, nil
+}
+
+// verifyDeb unpacks the files, which has the compression's own checksum compared.
+func verifyDeb(file io.ReaderAt) error {
+	read, err := deb.Load(file, "")
+	if err != nil {
+		return err
+	}
+	defer read.Close()
+	member := read.ArContent["data."+read.DataExt]
+	if _, err := member.Data.ReadAt(make([]byte, 1), member.Size-1); err != nil {
+		return io.ErrUnexpectedEOF
+	}
+	files, err := deb.DecompressorFor(path.Ext(member.Name))(io.NewSectionReader(member.Data, 0, member.Size))
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	_, err = io.Copy(io.Discard, files)
+	return err
+}
+
+// verifyRPM compares its digests. The host checks its signature.
+func verifyRPM(file io.ReaderAt) error {
+	_, _, err := rpmutils.Verify(io.NewSectionReader(file, 0, math.MaxInt64), nil)
+	return err
 }
 
 func identifyDeb(file io.ReaderAt) (Identity, error) {

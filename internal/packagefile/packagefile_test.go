@@ -22,10 +22,19 @@ func TestAPackageIsIdentifiedByItsHeader(t *testing.T) {
 				t.Errorf("a %s read as a %s gives %v, %v", actual, format, id, err)
 			}
 		}
-		for length := range 200 {
-			if _, err := Identify(format, bytes.NewReader(files[format][:length])); err == nil {
+	}
+}
+
+func TestADamagedPackageIsRefused(t *testing.T) {
+	for format, file := range map[distro.Format][]byte{distro.Deb: sample.Deb(), distro.RPM: sample.RPM()} {
+		for length := range len(file) - 1 { // A deb's last byte may be padding.
+			if _, err := Identify(format, bytes.NewReader(file[:length])); err == nil {
 				t.Errorf("%d bytes of a %s were accepted", length, format)
 			}
+		}
+		file[len(file)-30] ^= 0xff
+		if _, err := Identify(format, bytes.NewReader(file)); err == nil || !strings.Contains(err.Error(), "damaged") {
+			t.Errorf("a %s with a changed byte gives %v", format, err)
 		}
 	}
 }

@@ -74,7 +74,9 @@ func (p *project) gather(ctx context.Context, installers string) (*archive.Conte
 			c.Files = append(c.Files, installer)
 		}
 	}
-	p.ui.Linef("fetching %d images and %d files", len(w.images), len(w.files))
+	if len(w.images)+len(w.files) > 0 {
+		p.ui.Linef("fetching %d images and %d files", len(w.images), len(w.files))
+	}
 	c.Packages, err = p.gatherPackages(ctx)
 	err = errors.Join(err,
 		parallel.Each(ctx, fetch.Parallel, w.images, func(i int, image wantedImage) (err error) {

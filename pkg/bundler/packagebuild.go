@@ -49,6 +49,9 @@ func (p *project) gatherPackages(ctx context.Context) ([]archive.Package, error)
 			}
 		}
 	}
+	if len(all) > 0 {
+		p.ui.Linef("fetching %d packages", len(all))
+	}
 	return all, parallel.Each(ctx, fetch.Parallel, all, func(i int, one archive.Package) (err error) {
 		if all[i].File.Size, err = p.fetchPackage(ctx, one); err != nil {
 			return fmt.Errorf("package %s %s for %s: %w", one.Name, one.Version, one.OS, err)

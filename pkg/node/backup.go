@@ -119,6 +119,6 @@ func (r RestoreOptions) prepare(ctx context.Context, s *session.Session, opts Op
 	case s.State.Node == "":
 		return errors.New("this host is not a node; give it a bundle with --bundle, and its kit with --kit")
 	}
-	s.State.Waive(opts.Waive)
+	s.Waive(opts.Waive)
 	return openNode(ctx, s, opts, cluster.Etcd)
 }

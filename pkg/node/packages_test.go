@@ -94,7 +94,7 @@ func TestAnUpgradeOfTheHostsOSLeavesTheNodeHealthy(t *testing.T) {
 	})
 }
 
-func TestPackagesThatWereWaivedAreNotMissed(t *testing.T) {
+func TestWaivedPackagesAreNotMissedUntilTheyAreInstalled(t *testing.T) {
 	const rival = "installed rival 1 all\n"
 	scenario(t, single, func(r *rig) {
 		m := r.machine("cp1")
@@ -104,5 +104,19 @@ func TestPackagesThatWereWaivedAreNotMissed(t *testing.T) {
 		withDebian(m, "13", "")
 		r.must("cp1", "repair")
 		r.wantPackages(m, "")
+
+		r.must("cp1", "load storage")
+		r.wantPackages(m, "installed iscsi 2.0-1 all")
+		withDebian(m, "13", rival)
+		r.mustFail("cp1", "status")
+		r.mustFail("cp1", "load storage", "nothing was changed")
+	})
+}
+
+func TestAWaiverOfPackagesIsForOneBundle(t *testing.T) {
+	scenario(t, single, func(r *rig) {
+		r.must("cp1", upWithKits+" --waive packages")
+		withDebian(r.machine("cp1"), "13", "installed rival 1 all\n")
+		r.mustFail("cp1", "load storage", "nothing was changed")
 	})
 }

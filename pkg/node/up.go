@@ -48,7 +48,7 @@ func prepare(ctx context.Context, s *session.Session, source string, opts Option
 			return err
 		}
 	}
-	s.State.Waive(opts.Waive)
+	s.Waive(opts.Waive)
 	// Preflight reports a wrong platform, beside whatever else is wrong.
 	if contents := s.Bundles.Source.Contents; slices.Contains(contents.Platforms, bundles.Platform) {
 		if err := contents.Complete(bundles.Platform, s.Kit.Node.Roles...); err != nil {
@@ -101,7 +101,7 @@ func load(ctx context.Context, h host.Host, source string, opts Options) (*Resul
 		if err := s.LoadBundles(ctx); err != nil {
 			return err
 		}
-		s.State.Waive(opts.Waive)
+		s.Waive(opts.Waive)
 		return apps.Load(ctx, s)
 	})
 }
@@ -139,6 +139,6 @@ func runPreflight(ctx context.Context, h host.Host, source string, opts Options)
 	if err != nil {
 		return nil, err
 	}
-	s.State.Waive(opts.Waive)
+	s.Waive(opts.Waive)
 	return hostprep.Preflight(ctx, s), nil
 }

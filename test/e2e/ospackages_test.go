@@ -64,6 +64,11 @@ func TestOSPackages(t *testing.T) {
   - {os: debian-12, names: [open-iscsi], roles: [worker]}
   - {os: rhel-9, names: [tool], repositories: [{url: "`+rpmRepository+`", key: rpms.asc}], roles: [worker]}
 `, ""))
+	w.must(w.Write("faulty/DEBIAN/control", "Package: faulty\nVersion: 1\nArchitecture: all\nMaintainer: tests\nDescription: -\n"))
+	w.must(w.Write("faulty/DEBIAN/postinst", "#!/bin/sh\nexit 1\n"))
+	w.desk("chmod 755 faulty/DEBIAN faulty/DEBIAN/postinst; dpkg-deb --build faulty")
+	w.must(w.Bundle(w.Context(), w.up, "faulty",
+		"apiVersion: kubeferry/v1\nkind: Bundle\nname: faulty\npackages: [{os: debian-12, files: [faulty.deb]}]\n", ""))
 	w.contains(w.desk("tar -xf k8s.tar nodeinstall; bundle inspect k8s.tar"), "debian-12/libopeniscsiusr", "rhel-9/helper")
 	w.site(rig.ClusterFile(hosts...))
 	w.boot(hosts, "dnf", "rpm")
@@ -72,6 +77,7 @@ func TestOSPackages(t *testing.T) {
 
 	for _, c := range []struct{ host, make, undo, want string }{
 		{"w1", "dpkg -i rival.deb", "dpkg -r rival", "rival"},
+		{"w1", "mount -o remount,bind,noexec /var", "mount -o remount,bind,exec /var", "/var/lib/dpkg is on a noexec mount"},
 		{"w2", "rpm -i rival.rpm", "rpm -e rival", "conflicts with rival"},
 		{"w2", "rpm -i forerunner.rpm", "rpm -e forerunner", "would remove forerunner"},
 		{"w2", "sed -i s/9.4/8.10/ /etc/os-release", "sed -i s/8.10/9.4/ /etc/os-release", "this host runs rhel-8.10"},
@@ -92,6 +98,9 @@ func TestOSPackages(t *testing.T) {
 	w.says("w2", "rpm -q tool library helper; not command -v iscsiadm", "tool-1.0-1", "library-2.0-1", "helper-3.0-1")
 	w.sh("cp1", "not command -v iscsiadm")
 	w.says("w1", rig.Up, "nothing to change")
+
+	w.refuses("w1", "nodeinstall load faulty.tar", "`dpkg --remove faulty`")
+	w.sh("w1", "dpkg --remove faulty; dpkg --audit | not grep .; nodeinstall status")
 
 	w.sh("w1", "dpkg -r open-iscsi")
 	w.must(w.lab.Host("w1").EjectMedia())

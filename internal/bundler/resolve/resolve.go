@@ -66,7 +66,7 @@ func Resolve(ctx context.Context, client *fetch.Client, dir string, r Request) (
 		download = j.withDNF
 	}
 	if err := download(ctx); err != nil {
-		return nil, errors.Join(err, relay.failure())
+		return nil, errors.Join(relay.failure(), err)
 	}
 	return j.downloads(ctx, format)
 }

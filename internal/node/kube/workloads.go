@@ -124,7 +124,10 @@ func (c *Client) Troubles(ctx context.Context, node string) string {
 func (c *Client) trouble(ctx context.Context, p corev1.Pod) string {
 	for _, s := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
 		if s.RestartCount > 0 && !s.Ready {
-			log, _ := c.Log(ctx, p.Namespace, p.Name, s.Name, 8)
+			log, err := c.Log(ctx, p.Namespace, p.Name, s.Name, 8)
+			if err != nil { // A worker may not read logs.
+				log = fmt.Sprintf("on a control plane, run `kubectl -n %s logs %s -c %s`", p.Namespace, p.Name, s.Name)
+			}
 			return fmt.Sprintf("%s is crash-looping\n%s", s.Name, ui.Tail(log, 8))
 		}
 		if w := s.State.Waiting; w != nil && strings.Contains(w.Reason, "Image") {

@@ -124,7 +124,7 @@ func (r *Runner) one(ctx context.Context, s Step) error {
 	if ctx.Err() != nil {
 		return nil
 	}
-	changes := []Change{{What: "to do"}}
+	changes := []Change{{What: "still to do: " + s.Name}}
 	if s.Check != nil {
 		changes = s.Check(ctx)
 	}

@@ -46,19 +46,21 @@ func Require(ctx context.Context, s *session.Session) ([]preflight.Finding, erro
 
 // SourceSteps install the packages of the session's source, unless a finding about them was waived.
 func SourceSteps(s *session.Session, findings []preflight.Finding) []step.Step {
-	waived := slices.ContainsFunc(findings, func(f preflight.Finding) bool { return f.Check == preflight.PackagesCheck })
-	if waived || s.Bundles.Source == nil {
+	if s.Bundles.Source == nil {
 		return nil
 	}
-	return steps(s, s.Bundles.Source.Digest())
+	root := s.Bundles.Source.Digest()
+	waived := slices.ContainsFunc(findings, func(f preflight.Finding) bool { return f.Check == preflight.PackagesCheck })
+	s.State.LeaveOutPackages(s.Bundles.Release(root), waived)
+	if waived {
+		return nil
+	}
+	return steps(s, root)
 }
 
-// RepairSteps put back the packages of the node's bundles. Where the check is waived, the host may go without them.
+// RepairSteps put back the packages of the node's bundles, but for those that a waiver left out.
 func RepairSteps(s *session.Session) []step.Step {
-	if slices.Contains(s.Waived(), preflight.PackagesCheck) {
-		return nil
-	}
-	repairs := steps(s, s.State.InUse()...)
+	repairs := steps(s, slices.DeleteFunc(s.State.InUse(), s.GoesWithoutPackages)...)
 	for i := range repairs {
 		repairs[i].Optional = true
 	}

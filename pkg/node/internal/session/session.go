@@ -18,6 +18,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/kube"
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
+	"github.com/kubeferry/kubeferry/internal/node/preflight"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/internal/ui"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -54,6 +55,8 @@ type Session struct {
 	Ledger  *ledger.Ledger
 	Bundles *bundles.Set
 	Clients *clients.Pool
+
+	waivedNow []string
 
 	State state.State
 	// Kit is the one that the operation works towards, and Own the one that the
@@ -126,12 +129,28 @@ func (s *Session) reconnect() {
 // TriesKit reports whether the operation is changing an installed node's settings or CAs.
 func (s *Session) TriesKit() bool { return s.Kit != s.Own }
 
-// Waived lists the preflight checks whose findings the node or its kit accepts.
+// Waive accepts the findings of some preflight checks. The node remembers them for
+// good, but for the check of packages, whose findings are about one bundle.
+func (s *Session) Waive(checks []string) {
+	s.waivedNow = checks
+	s.State.Waive(slices.DeleteFunc(slices.Clone(checks), func(c string) bool { return c == preflight.PackagesCheck }))
+}
+
+// Waived lists the preflight checks whose findings the operation, the node or its kit accepts.
 func (s *Session) Waived() []string {
-	if s.Kit == nil {
-		return s.State.Waived
+	waived := slices.Concat(s.waivedNow, s.State.Waived)
+	if s.Kit != nil {
+		waived = append(waived, s.Kit.Cluster.Preflight.Waive...)
 	}
-	return slices.Concat(s.State.Waived, s.Kit.Cluster.Preflight.Waive)
+	if s.Bundles.Source != nil && s.GoesWithoutPackages(s.Bundles.Source.Digest()) {
+		waived = append(waived, preflight.PackagesCheck)
+	}
+	return waived
+}
+
+// GoesWithoutPackages reports whether a waiver has left out the packages of one of the node's bundles.
+func (s *Session) GoesWithoutPackages(root digest.Digest) bool {
+	return slices.Contains(s.State.WithoutPackages, s.Bundles.Release(root))
 }
 
 // Changing reports whether what the node is moving to has yet to prove that it works.

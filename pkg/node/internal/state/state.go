@@ -45,6 +45,8 @@ type State struct {
 	// Pinned are the IDs of images that may still be pinned.
 	Pinned []string `json:"pinned,omitempty"`
 	Waived []string `json:"waived,omitempty"`
+	// WithoutPackages are the releases whose OS packages were left out under a waiver.
+	WithoutPackages []digest.Digest `json:"withoutPackages,omitempty"`
 
 	// Members is the cluster's list as this node last saw it.
 	Members membership.Members `json:"members,omitzero"`

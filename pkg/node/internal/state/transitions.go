@@ -15,6 +15,15 @@ func (s *State) Waive(checks []string) {
 	s.Waived = slices.Compact(slices.Sorted(slices.Values(append(s.Waived, checks...))))
 }
 
+// LeaveOutPackages records whether the node goes without the OS packages of a release.
+func (s *State) LeaveOutPackages(release digest.Digest, leave bool) {
+	s.WithoutPackages = slices.DeleteFunc(slices.Clone(s.WithoutPackages), func(d digest.Digest) bool { return d == release })
+	if leave {
+		s.WithoutPackages = append(s.WithoutPackages, release)
+	}
+	slices.Sort(s.WithoutPackages)
+}
+
 // Adopt moves the node to a bundle with the same core components.
 func (s *State) Adopt(root digest.Digest) {
 	if s.Etcd == s.Node { // An aborted upgrade may have left etcd ahead.

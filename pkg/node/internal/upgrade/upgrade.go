@@ -144,7 +144,7 @@ func (u *upgrade) begin(ctx context.Context) error {
 	}
 	current := s.Bundles.Release(s.State.Node).String() == u.target
 	s.State.BeginUpgrade(s.Bundles.Source.Digest(), u.target, current)
-	s.State.Waive(u.opts.Waive)
+	s.Waive(u.opts.Waive)
 	if err := hostprep.RequirePreflight(ctx, s); err != nil {
 		return err
 	}

@@ -81,6 +81,8 @@ func (u *upgrade) isTurn(ctx context.Context, task turns.Task) error {
 		return nil
 	case task != turns.Kubelet && mine:
 		return health.Servers(ctx, u.s) // Another may have lost power since its own turn.
+	case mine:
+		return errors.Join(errors.New("it is this node's turn, and a control plane has yet to drain it"), v.blocked)
 	case v.Waiting == "":
 		return errors.New("no control plane has started this upgrade")
 	}
