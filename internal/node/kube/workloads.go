@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/kubeferry/kubeferry/internal/ui"
 )
 
 // workload has the fields in which the kinds that take time report progress.
@@ -108,36 +105,4 @@ func PodReady(p corev1.Pod) bool {
 	return p.DeletionTimestamp == nil && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
-}
-
-// Troubles describes the first few pods that are not ready, with what a crashed container last wrote.
-func (c *Client) Troubles(ctx context.Context, node string) string {
-	pods, _ := c.Pods(ctx, node)
-	pods = slices.DeleteFunc(pods, func(p corev1.Pod) bool { return PodReady(p) || p.Status.Phase == corev1.PodSucceeded })
-	var lines []string
-	for _, p := range pods[:min(len(pods), 5)] {
-		lines = append(lines, fmt.Sprintf("pod %s/%s: %s", p.Namespace, p.Name, c.trouble(ctx, p)))
-	}
-	return strings.Join(lines, "\n")
-}
-
-func (c *Client) trouble(ctx context.Context, p corev1.Pod) string {
-	for _, s := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
-		if s.RestartCount > 0 && !s.Ready {
-			log, err := c.Log(ctx, p.Namespace, p.Name, s.Name, 8)
-			if err != nil { // A worker may not read logs.
-				log = fmt.Sprintf("on a control plane, run `kubectl -n %s logs %s -c %s`", p.Namespace, p.Name, s.Name)
-			}
-			return fmt.Sprintf("%s is crash-looping\n%s", s.Name, ui.Tail(log, 8))
-		}
-		if w := s.State.Waiting; w != nil && strings.Contains(w.Reason, "Image") {
-			return fmt.Sprintf("%s: its image %s is not on %s; add it to the bundle", w.Reason, s.Image, p.Spec.NodeName)
-		}
-	}
-	for _, condition := range p.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Status != corev1.ConditionTrue {
-			return condition.Message
-		}
-	}
-	return string(p.Status.Phase) + ", not ready"
 }
