@@ -11,7 +11,6 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/containerd"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/step"
-	"github.com/kubeferry/kubeferry/internal/ui"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
@@ -23,13 +22,6 @@ const (
 	crashLimit = 5
 	logLines   = 10
 )
-
-// CrashLoop is the failure of a program that keeps exiting.
-type CrashLoop struct{ Name, Log string }
-
-func (c *CrashLoop) Error() string {
-	return fmt.Sprintf("%s is crash-looping; its last log lines are\n%s", c.Name, c.Log)
-}
 
 // Running reports whether a component has a process, working or not.
 func Running(ctx context.Context, s *session.Session, c component.Component) (bool, error) {
@@ -98,7 +90,7 @@ func kubeletAnswers(ctx context.Context, s *session.Session, n desired.Node) err
 func staticPod(s *session.Session, n desired.Node, c component.Component) step.Wait {
 	inputs := config.StaticPodInputs(c.Name, n.Pods[c.Name], n.Credentials)
 	log := func(pod containerd.Pod) string {
-		return cmp.Or(ui.Tail(s.Host.Text(pod.LogPath), logLines), pod.Failure)
+		return cmp.Or(crashLog(s.Host.Text(pod.LogPath)), pod.Failure)
 	}
 	var crashesBefore *uint32
 	probe := func(ctx context.Context) error {
@@ -149,7 +141,7 @@ func Watching(s *session.Session, w step.Wait, units ...string) step.Wait {
 			if stateErr == nil && (!seen || unit.Restarts < first) {
 				before[name] = unit.Restarts
 			} else if unit.Restarts >= first+crashLimit {
-				return step.Fatal(&CrashLoop{name, s.Host.Units.Journal(ctx, name, logLines)})
+				return step.Fatal(&CrashLoop{name, crashLog(s.Host.Units.Journal(ctx, name, traceLines))})
 			}
 		}
 		return err
