@@ -6,6 +6,10 @@ default: v1.36.4
 
 # Versions by Kubernetes minor. A component not named here has Kubernetes' own
 # version. pause and CoreDNS follow kubeadm's defaults for the minor.
+#
+# `make versions` has run these with Kubernetes v1.33.4, v1.34.3, v1.35.4,
+# v1.36.4 and v1.37.2, but for crictl v1.33.0 and v1.35.0, pause and flannel's
+# CNI plugin, for which the lab has stand-ins.
 releases:
   v1.33:
     <<: &common
@@ -22,7 +26,8 @@ releases:
   v1.34: {<<: *common, crictl: v1.34.0, pause: 3.10.1, coredns: v1.12.1}
   v1.35: {<<: *common, crictl: v1.35.0, pause: 3.10.1, coredns: v1.13.1}
   v1.36: {<<: *common, crictl: v1.36.0, pause: 3.10.2, coredns: v1.14.2}
-  v1.37: {<<: *common, crictl: v1.37.0, pause: 3.10.2, coredns: v1.14.6, etcd: v3.7.1}
+  # Before v3.7.4, etcd 3.7 panics on a log that still has entries from 3.5.
+  v1.37: {<<: *common, crictl: v1.37.0, pause: 3.10.2, coredns: v1.14.6, etcd: v3.7.4}
 
 # {version} is the version as written above; {number} is without its "v".
 components:
