@@ -33,7 +33,8 @@ func FormatOf(os string) (Format, error) {
 	match := osName.FindStringSubmatch(os)
 	switch {
 	case match == nil || slices.Contains(usesAPT, match[1]) && !aptOSName.MatchString(os):
-		return "", fmt.Errorf("%q is not the ID and VERSION_ID of /etc/os-release, as in debian-13, ubuntu-24.04 or rhel-9", os)
+		return "", fmt.Errorf("%q is not the ID and VERSION_ID of /etc/os-release, "+
+			"as in debian-13, ubuntu-24.04 or rhel-9", os)
 	case slices.Contains(usesAPT, match[1]):
 		return Deb, nil
 	case slices.Contains(usesDNF, match[1]):

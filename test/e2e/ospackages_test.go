@@ -64,7 +64,8 @@ func TestOSPackages(t *testing.T) {
   - {os: debian-12, names: [open-iscsi], roles: [worker]}
   - {os: rhel-9, names: [tool], repositories: [{url: "`+rpmRepository+`", key: rpms.asc}], roles: [worker]}
 `, ""))
-	w.must(w.Write("faulty/DEBIAN/control", "Package: faulty\nVersion: 1\nArchitecture: all\nMaintainer: tests\nDescription: -\n"))
+	w.must(w.Write("faulty/DEBIAN/control",
+		"Package: faulty\nVersion: 1\nArchitecture: all\nMaintainer: tests\nDescription: -\n"))
 	w.must(w.Write("faulty/DEBIAN/postinst", "#!/bin/sh\nexit 1\n"))
 	w.desk("chmod 755 faulty/DEBIAN faulty/DEBIAN/postinst; dpkg-deb --build faulty")
 	w.must(w.Bundle(w.Context(), w.up, "faulty",

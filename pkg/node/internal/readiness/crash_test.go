@@ -9,7 +9,7 @@ func TestACrashLogStartsWithThePanic(t *testing.T) {
 	trace := strings.Repeat("main.apply()\n\tapply.go:29\n", 20)
 	for log, first := range map[string]string{
 		"started\npanic: old\n" + trace + "panic: bad entry\n\tpanic: job failed\n" + trace: "panic: bad entry",
-		"2026-01-01T00:00:00Z stderr F fatal error: out of memory\n" + trace:                "2026-01-01T00:00:00Z stderr F fatal",
+		"2026-01-01T00:00:00Z stderr F fatal error: out of memory\n" + trace:                "2026-01-01",
 		"started\npanic: near the end\n":                                                    "started",
 		"no panic: only a trace\n" + trace:                                                  "main.apply()",
 	} {

@@ -23,7 +23,7 @@ const (
 )
 
 // PodTraffic is the wait for a pod on this node to reach CoreDNS's pods. The host's own queries
-// prove less, as they are not forwarded. It takes a pod's address for a moment, so it is no part of a dry run.
+// prove less, as they are not forwarded. It takes a pod's address for a moment, so a dry run's plan omits it.
 func PodTraffic(s *session.Session, n desired.Node) step.Wait {
 	return step.Wait{
 		For: "this node's pods to reach other pods",

@@ -17,7 +17,8 @@ func (s *State) Waive(checks []string) {
 
 // LeaveOutPackages records whether the node goes without the OS packages of a release.
 func (s *State) LeaveOutPackages(release digest.Digest, leave bool) {
-	s.WithoutPackages = slices.DeleteFunc(slices.Clone(s.WithoutPackages), func(d digest.Digest) bool { return d == release })
+	isRelease := func(d digest.Digest) bool { return d == release }
+	s.WithoutPackages = slices.DeleteFunc(slices.Clone(s.WithoutPackages), isRelease)
 	if leave {
 		s.WithoutPackages = append(s.WithoutPackages, release)
 	}
