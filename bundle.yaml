@@ -5,3 +5,4 @@ kind: Bundle
 name: k8s
 kubernetes: v1.36.4
 platforms: [linux/amd64, linux/arm64]
+extras: [network-policies, metrics-server]

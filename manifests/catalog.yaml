@@ -29,6 +29,17 @@ releases:
   # Before v3.7.4, etcd 3.7 panics on a log that still has entries from 3.5.
   v1.37: {<<: *common, crictl: v1.37.0, pause: 3.10.2, coredns: v1.14.6, etcd: v3.7.4}
 
+# Only a bundle with a `helm` add-on carries this. Keep it at the version in
+# go.mod, which renders the charts at the desk.
+helmVersion: v4.3.2
+helm:
+  name: helm
+  url: https://get.helm.sh/helm-{version}-linux-{arch}.tar.gz
+  checksumURL: https://get.helm.sh/helm-{version}-linux-{arch}.tar.gz.sha256sum
+  extract: {"*/helm": "/usr/local/lib/kubeferry/helm-{version}"}
+  roles: [control-plane]
+  minimum: v4.0.0 # the first with server-side apply, and with post-renderers that see hooks
+
 # {version} is the version as written above; {number} is without its "v".
 components:
   - name: kubeadm
@@ -82,3 +93,24 @@ components:
   - {name: coredns, image: "registry.k8s.io/coredns/coredns:{version}", roles: *nodes}
   - {name: flannel, image: "ghcr.io/flannel-io/flannel:{version}", roles: *nodes}
   - {name: flannel-cni-plugin, image: "ghcr.io/flannel-io/flannel-cni-plugin:{version}", roles: *nodes}
+
+# What `extras` can add. The installer asks a bundle for every image of its
+# extras, so an image that is added to one of these would invalidate old bundles.
+extras:
+  - name: network-policies
+    images:
+      - name: kube-network-policies
+        version: v1.1.1
+        image: "registry.k8s.io/networking/{name}:{version}"
+        roles: *nodes
+  - name: metrics-server
+    images:
+      - {name: metrics-server, version: v0.8.1, image: "registry.k8s.io/{name}/{name}:{version}", roles: *nodes}
+  - name: local-volumes
+    images:
+      - {name: local-path-provisioner, version: v0.0.37, image: "docker.io/rancher/{name}:{version}", roles: *nodes}
+      # Not library/busybox, whose tags move: an application that had it at another digest could not be loaded.
+      - name: local-path-helper
+        version: v1.37.0
+        image: "docker.io/rancher/mirrored-library-busybox:{number}"
+        roles: *nodes

@@ -37,7 +37,7 @@ func projectFlags(cmd *cobra.Command, o *bundler.Options) *cobra.Command {
 	cmd.Flags().StringVar(&o.Lock, "lock", "", "the lock `file` (default: images.lock beside the spec)")
 	cmd.Flags().StringVar(&o.Cache, "cache", "", "the `folder` for downloads (default: kubeferry in your cache folder)")
 	cmd.Flags().BoolVar(&o.Offline, "offline", false, "use only the lock and the cache")
-	return cli.Reporting(cli.Networked(cmd, &o.Mirrors, &o.CAFiles))
+	return cli.Reporting(cli.Networked(cmd, &o.Mirrors, &o.CAFiles, &o.PlainHTTP))
 }
 
 func lockCommand() *cobra.Command {

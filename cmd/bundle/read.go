@@ -24,7 +24,7 @@ func reading(cmd *cobra.Command, network *archive.Network, run func(b *archive.B
 		}
 		return run(b, args)
 	}
-	return cli.Reporting(cli.Networked(cmd, &network.Mirrors, &network.CAFiles))
+	return cli.Reporting(cli.Networked(cmd, &network.Mirrors, &network.CAFiles, &network.PlainHTTP))
 }
 
 func verifyCommand() *cobra.Command {
@@ -70,6 +70,9 @@ func inspectCommand() *cobra.Command {
 			if s.Kubernetes != "" {
 				fmt.Fprintf(w, "Kubernetes:\t%s\n", s.Kubernetes)
 			}
+			if len(s.Extras) > 0 {
+				fmt.Fprintf(w, "Extras:\t%s\n", strings.Join(s.Extras, ", "))
+			}
 			fmt.Fprintf(w, "Release:\t%s\nSigned:\t%t\n", s.Release, s.Signed)
 			if s.Base != "" {
 				fmt.Fprintf(w, "Delta on:\t%s\n", s.Base)
@@ -103,7 +106,7 @@ func diffCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit 1 if they differ")
-	return cli.Reporting(cli.Networked(cmd, &network.Mirrors, &network.CAFiles))
+	return cli.Reporting(cli.Networked(cmd, &network.Mirrors, &network.CAFiles, &network.PlainHTTP))
 }
 
 func listChanges(w io.Writer, changes []lock.Change, none string) {

@@ -67,7 +67,7 @@ func pullCommand() *cobra.Command {
 	}
 	cli.Output(cmd, &to.Output, "the archive `file` to write")
 	splitFlag(cmd, "split", &to)
-	return cli.Reporting(cli.Networked(cmd, &network.Mirrors, &network.CAFiles))
+	return cli.Reporting(cli.Networked(cmd, &network.Mirrors, &network.CAFiles, &network.PlainHTTP))
 }
 
 func pushCommand() *cobra.Command {

@@ -15,7 +15,8 @@ import (
 )
 
 func certsCommand() *cobra.Command {
-	return group("certs", "Check and renew certificates, and replace the CAs", certsCheckCommand(), renewCommand(), rotateCommand())
+	return group("certs", "Check and renew certificates, and replace the CAs and keys",
+		certsCheckCommand(), renewCommand(), rotateCommand(), rotateKeysCommand())
 }
 
 func certsCheckCommand() *cobra.Command {

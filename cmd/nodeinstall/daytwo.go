@@ -22,13 +22,7 @@ with a corrected bundle or --kit, or go back with --abort on every node.`,
   sudo nodeinstall upgrade k8s-new.tar --kit site/kits
   sudo nodeinstall upgrade --abort`,
 	}
-	abort := cmd.Flags().Bool("abort", false, "go back to the bundle from before an unfinished upgrade; takes no SOURCE")
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if *abort {
-			return cli.Args()(cmd, args)
-		}
-		return cli.Args("SOURCE")(cmd, args)
-	}
+	abort := abortFlag(cmd)
 	var o *options
 	run := func(ctx context.Context, args []string, opts node.Options) (*node.Result, error) {
 		// fleet sends this signal, to stop an upgrade without cutting a task short.
@@ -47,6 +41,18 @@ with a corrected bundle or --kit, or go back with --abort on every node.`,
 	o = operation(cmd, "did its part of the upgrade", run).kit().network().waive().timeout(node.DefaultUpgradeTimeout)
 	cmd.MarkFlagsMutuallyExclusive("abort", "kit")
 	return cmd
+}
+
+// abortFlag has a command take either SOURCE or --abort.
+func abortFlag(cmd *cobra.Command) *bool {
+	abort := cmd.Flags().Bool("abort", false, "go back to the bundle from before an unfinished upgrade; takes no SOURCE")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if *abort {
+			return cli.Args()(cmd, args)
+		}
+		return cli.Args("SOURCE")(cmd, args)
+	}
+	return abort
 }
 
 func removeCommand() *cobra.Command {

@@ -91,7 +91,7 @@ func fleetRun(cmd *cobra.Command, run func(context.Context, string, fleet.Option
 		flags.IntVar(&opts.Parallel, "parallel", fleet.DefaultParallel, "how many nodes to copy to at once")
 		flags.DurationVar(&opts.Timeout, "timeout", 0, "how long a node waits for any one thing (default: the node command's)")
 		flags.Var((*checkNames)(&opts.Waive), "waive", "accept the findings of these preflight checks")
-		cli.Networked(cmd, &opts.Network.Mirrors, &opts.Network.CAFiles)
+		cli.Networked(cmd, &opts.Network.Mirrors, &opts.Network.CAFiles, &opts.Network.PlainHTTP)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		opts.Progress = cmd.ErrOrStderr()

@@ -71,10 +71,17 @@ func statusCommand() *cobra.Command {
 	})
 }
 
+func firstToExpire(s *node.Status) node.Certificate {
+	return slices.MinFunc(s.Certificates, func(a, b node.Certificate) int { return a.Expires.Compare(b.Expires) })
+}
+
 func printStatus(w io.Writer, s *node.Status) {
-	next := slices.MinFunc(s.Certificates, func(a, b node.Certificate) int { return a.Expires.Compare(b.Expires) })
+	next := firstToExpire(s)
 	fmt.Fprintf(w, "node\t%s of %s\nroles\t%s\nbundle\t%s, Kubernetes %s, %s\n",
 		s.Node, s.Cluster, ui.Join(s.Roles), s.Bundle, s.Kubernetes, s.Digest)
+	if len(s.Extras) > 0 {
+		fmt.Fprintf(w, "extras\t%s\n", strings.Join(s.Extras, ", "))
+	}
 	fmt.Fprintf(w, "certificates\tthe first to expire is %s, %s\n", next.Name, expiry(next))
 	if s.Rotation > 0 {
 		fmt.Fprintf(w, "CA rotation\tthis node has finished stage %d of 3\n", s.Rotation)
@@ -90,6 +97,9 @@ func printStatus(w io.Writer, s *node.Status) {
 			fmt.Fprintf(w, "%s\t%s\n", section.name, strings.ReplaceAll(c.What, "\n", "; "))
 		}
 	}
+	for _, note := range s.Notes {
+		fmt.Fprintf(w, "note\t%s\n", note)
+	}
 }
 
 func expiry(c node.Certificate) string {
@@ -101,29 +111,6 @@ func expiry(c node.Certificate) string {
 	default:
 		return fmt.Sprintf("%s, in %d days", c.Expires.Format(time.RFC3339), int(left.Hours()/24))
 	}
-}
-
-func kubeconfigCommand() *cobra.Command {
-	var output string
-	cmd := &cobra.Command{
-		Use:     "kubeconfig",
-		Short:   "Print an administrator's kubeconfig; it holds a key",
-		Example: "  sudo nodeinstall kubeconfig -o admin.kubeconfig",
-		Args:    cli.Args(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			data, err := node.Kubeconfig()
-			if err != nil {
-				return err
-			}
-			if output != "" {
-				return atomicfile.Write(output, data, 0o600)
-			}
-			_, err = cmd.OutOrStdout().Write(data)
-			return err
-		},
-	}
-	cmd.Flags().StringVarP(&output, "output", "o", "", "write it to this `file`, with mode 0600")
-	return cmd
 }
 
 func supportCommand() *cobra.Command {

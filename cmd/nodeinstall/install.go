@@ -14,36 +14,29 @@ import (
 
 func upCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "up SOURCE",
+		Use:   "up [SOURCE]",
 		Short: "Make this host a node",
 		Long: `Make this host the node that its kit describes. Run it on every node, in any
 order. With no kit, the host becomes a cluster by itself. Run it again to finish
 an install that was cut short, or to apply an edited cluster file's kit.
 
-SOURCE is a bundle, its first part, an https:// URL or an oci:// reference.`,
-		Example: "  sudo nodeinstall up k8s.tar\n  sudo nodeinstall up k8s.tar --kit site/kits --dry-run",
-		Args:    cli.Args("SOURCE"),
+SOURCE is a bundle, its first part, an https:// URL or an oci:// reference. With
+--kit and no SOURCE, a new node fetches the bundle from the cluster.`,
+		Example: `  sudo nodeinstall up k8s.tar
+  sudo nodeinstall up k8s.tar --kit site/kits --dry-run
+  sudo ./nodeinstall up --kit w3.kit`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 && cmd.Flags().Changed("kit") {
+				return nil
+			}
+			return cli.Args("SOURCE")(cmd, args)
+		},
 	}
 	o := operation(cmd, "up", func(ctx context.Context, args []string, opts node.Options) (*node.Result, error) {
-		return node.Up(ctx, args[0], opts)
+		return node.Up(ctx, optional(args), opts)
 	}).kit().network().waive().address().timeout(node.DefaultTimeout)
 	cmd.Flags().BoolVar(&o.NewCluster, "new-cluster", false,
 		"start an empty cluster, although an etcd node that does not answer may hold an earlier one's data")
-	return cmd
-}
-
-func loadCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "load SOURCE",
-		Short: "Add an application-only bundle to this node",
-		Long: `Add an application-only bundle's packages, files, images and add-ons. Run it on
-every node: workers first, since a control plane waits for the add-ons' pods.`,
-		Example: "  sudo nodeinstall load apps.tar",
-		Args:    cli.Args("SOURCE"),
-	}
-	operation(cmd, "loaded", func(ctx context.Context, args []string, opts node.Options) (*node.Result, error) {
-		return node.Load(ctx, args[0], opts)
-	}).network().waive().timeout(node.DefaultTimeout)
 	return cmd
 }
 
@@ -52,7 +45,7 @@ func optional(args []string) string { return append(args, "")[0] }
 func repairCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "repair [SOURCE]",
-		Short:   "Fix what status finds, from the node's own copy of its bundle",
+		Short:   "Fix what status finds, from this node's or another's copy of the bundle",
 		Example: "  sudo nodeinstall repair",
 		Args:    cobra.MaximumNArgs(1),
 	}

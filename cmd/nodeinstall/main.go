@@ -17,11 +17,18 @@ func root() *cobra.Command {
 		Short: "Install and look after Kubernetes nodes with no network",
 		Example: `  sudo nodeinstall up k8s.tar                       # a cluster of this host alone
   nodeinstall site create cluster.yaml -o site      # or CAs and kits for many,
-  sudo nodeinstall up k8s.tar --kit site/kits       # then this on each, in any order`,
+  sudo nodeinstall up k8s.tar --kit site/kits       # then this on each, in any order
+  nodeinstall help                                  # the manual, which needs no network`,
 	}
 	cmd.AddCommand(
-		siteCommand(), preflightCommand(), upCommand(), loadCommand(), checkCommand(), statusCommand(), repairCommand(), kubeconfigCommand(),
-		supportCommand(), resetCommand(), upgradeCommand(), certsCommand(), etcdCommand(), removeCommand(), fleetCommand(), serveCommand())
+		siteCommand(), preflightCommand(), upCommand(), loadCommand(), unloadCommand(), appsCommand(),
+		checkCommand(), statusCommand(), repairCommand(), kubeconfigCommand(),
+		supportCommand(), resetCommand(), upgradeCommand(), certsCommand(), etcdCommand(), removeCommand(),
+		auditCommand(), clusterCommand(), fleetCommand(), serveCommand())
+	nameTopics(cmd)
+	help := helpCommand()
+	cmd.AddCommand(help)
+	cmd.SetHelpCommand(help)
 	return cmd
 }
 

@@ -49,7 +49,7 @@ func (o *options) kit() *options {
 }
 
 func (o *options) network() *options {
-	cli.Networked(o.cmd, &o.Network.Mirrors, &o.Network.CAFiles)
+	cli.Networked(o.cmd, &o.Network.Mirrors, &o.Network.CAFiles, &o.Network.PlainHTTP)
 	return o
 }
 

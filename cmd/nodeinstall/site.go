@@ -45,6 +45,7 @@ func createCommand() *cobra.Command {
 				return err
 			}
 			noteIfNoFounder(cmd, c, result.Founders)
+			noteIfOtherCipher(cmd, c, opts.Dir, result)
 			return cli.Report(cmd, result, func(w io.Writer) {
 				authorities := map[bool]string{true: "new", false: "kept"}[result.Created]
 				fmt.Fprintf(w, "site\t%s, generation %d\nCAs\t%s; keep %s safe, as only it can add nodes\nkits\t%d in %s\nkubeconfig\t%s\n",
@@ -78,7 +79,7 @@ func warnIfPlain(cmd *cobra.Command, dir string, r *site.Result) {
 }
 
 func siteCheckCommand() *cobra.Command {
-	var source string
+	var sources []string
 	var platforms []string
 	var network archive.Network
 	cmd := cli.Reporting(&cobra.Command{
@@ -96,14 +97,12 @@ func siteCheckCommand() *cobra.Command {
 			} else if err := site.CheckAuthorities(c); err != nil {
 				problems = append(problems, strictyaml.Problem{Message: err.Error()})
 			}
-			if source != "" {
-				b, err := archive.Open(cmd.Context(), source, network)
-				if err != nil {
-					return err
-				}
-				for _, message := range site.CheckBundle(c, b, platforms...) {
-					problems = append(problems, strictyaml.Problem{Message: message})
-				}
+			messages, err := checkBundles(cmd, c, sources, platforms, network)
+			if err != nil {
+				return err
+			}
+			for _, message := range messages {
+				problems = append(problems, strictyaml.Problem{Message: message})
 			}
 			result := struct {
 				Problems []strictyaml.Problem `json:"problems"`
@@ -117,27 +116,39 @@ func siteCheckCommand() *cobra.Command {
 			})
 		},
 	})
-	cmd.Flags().StringVar(&source, "bundle", "", "also check that this `SOURCE` can install it")
+	cmd.Flags().StringArrayVar(&sources, "bundle", nil,
+		"also check that this `SOURCE` can install it; repeat it for each application's bundle")
 	cmd.Flags().StringSliceVar(&platforms, "platform", nil, "the nodes' `platforms`, beside any that a kubernetes.io/arch label names")
-	return cli.Networked(cmd, &network.Mirrors, &network.CAFiles)
+	return cli.Networked(cmd, &network.Mirrors, &network.CAFiles, &network.PlainHTTP)
 }
 
-func importCommand() *cobra.Command {
-	var name string
-	cmd := &cobra.Command{
-		Use:     "import INVENTORY",
-		Short:   "Print a cluster file for a Kubespray inventory",
-		Example: "  nodeinstall site import inventory/prod/inventory.ini --name prod > cluster.yaml",
-		Args:    cli.Args("INVENTORY"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			text, notes, err := site.Import(args[0], name)
-			for _, note := range notes {
-				fmt.Fprintln(cmd.ErrOrStderr(), "note:", note)
-			}
-			fmt.Fprintf(cmd.OutOrStdout(), "%s", text)
-			return err
-		},
+// checkBundles takes a nil cluster for a file that could not be read.
+func checkBundles(
+	cmd *cobra.Command, c *cluster.Cluster, sources, platforms []string, network archive.Network,
+) (problems []string, _ error) {
+	var bundles []*archive.Bundle
+	for _, source := range slices.DeleteFunc(sources, func(source string) bool { return source == "" }) {
+		b, err := archive.Open(cmd.Context(), source, network)
+		if err != nil {
+			return nil, err
+		}
+		bundles = append(bundles, b)
+		check := site.CheckBundle
+		if b.Contents.Kubernetes == "" {
+			check = site.CheckApplication
+		}
+		problems = append(problems, check(c, b, platforms...)...)
 	}
-	cmd.Flags().StringVar(&name, "name", "imported", "the cluster's `name`")
-	return cmd
+	if c == nil || len(bundles) == 0 {
+		return problems, nil
+	}
+	ofAddons, notes := site.CheckAddons(cmd.Context(), c, bundles...)
+	isApplication := func(b *archive.Bundle) bool { return b.Contents.Kubernetes == "" }
+	if len(slices.DeleteFunc(bundles, isApplication)) == 0 {
+		notes = append(notes, "no bundle that was given holds Kubernetes, so the install itself was not checked")
+	}
+	for _, note := range notes {
+		fmt.Fprintln(cmd.ErrOrStderr(), "note:", note)
+	}
+	return append(problems, ofAddons...), nil
 }

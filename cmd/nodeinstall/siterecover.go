@@ -53,6 +53,10 @@ func printRecovered(w io.Writer, dir string, r *site.Recovered) {
 	}
 	fmt.Fprintf(w, "kits\t%d in %s\n", len(r.Kits), filepath.Dir(r.Kits[0]))
 	fmt.Fprintf(w, "kubeconfig\t%s\n", r.Kubeconfig)
+	if r.KeyStage == 1 || r.KeyStage == 2 {
+		fmt.Fprintf(w, "the site is at %s\n", describeKeyStage(&r.Result))
+		printNextKeyStage(w, dir, &r.Result)
+	}
 	if r.Rotation == "" {
 		return
 	}

@@ -1,4 +1,5 @@
 # Helm's binary on the control planes.
+# Not run.
 apiVersion: kubeferry/v1
 kind: Bundle
 name: helm

@@ -1,6 +1,7 @@
 # The files of a release that is too old for `kubernetes:`, for hosts that are set
 # up by other means. `nodeinstall load` installs them. They are pinned as first
 # downloaded; add sha256 where you know it.
+# Not run.
 apiVersion: kubeferry/v1
 kind: Bundle
 name: kubernetes-1.15

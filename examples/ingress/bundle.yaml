@@ -1,12 +1,15 @@
-# An ingress controller from its published manifest, with one more argument.
+# Traefik as the default ingress controller, on the ports 30080 and 30443 of every node.
+# With MetalLB, remove the values: the chart's own service is a LoadBalancer.
+# Locked and built from the project's source against a stand-in registry; not installed.
 apiVersion: kubeferry/v1
 kind: Bundle
 name: ingress
 addons:
-  - name: ingress
-    namespace: ingress-nginx
-    manifests:
-      - https://raw.githubusercontent.com/kubernetes/ingress-nginx/controller-v1.12.1/deploy/static/provider/baremetal/deploy.yaml
-    patches:
-      - target: {kind: Deployment, name: ingress-nginx-controller}
-        json: [{op: add, path: /spec/template/spec/containers/0/args/-, value: --enable-ssl-passthrough}]
+  - name: traefik
+    helm:
+      ref: oci://ghcr.io/traefik/helm/traefik
+      version: 41.3.0
+      namespace: traefik
+      values:
+        service: {spec: {type: NodePort}}
+        ports: {web: {nodePort: 30080}, websecure: {nodePort: 30443}}

@@ -19,10 +19,13 @@ import (
 // Installer is the name under which a bundle carries nodeinstall itself.
 const Installer = "nodeinstall"
 
+// HelmFile is the name under which a bundle carries the Helm that installs its add-ons.
+const HelmFile = "kubeferry-helm"
+
 // Component is one core image, if Image is set, or one core download.
 type Component struct {
 	Name        string            `json:"name"`
-	Version     string            `json:"-"`
+	Version     string            `json:"version"`
 	Minimum     string            `json:"minimum"`
 	Roles       []string          `json:"roles"`
 	Image       string            `json:"image"`
@@ -38,11 +41,14 @@ func (c Component) Expand(text string) string {
 }
 
 type catalog struct {
-	APIVersion string                       `json:"apiVersion"`
-	Kind       string                       `json:"kind"`
-	Default    string                       `json:"default"`
-	Releases   map[string]map[string]string `json:"releases"`
-	Components []Component                  `json:"components"`
+	APIVersion  string                       `json:"apiVersion"`
+	Kind        string                       `json:"kind"`
+	Default     string                       `json:"default"`
+	Releases    map[string]map[string]string `json:"releases"`
+	Components  []Component                  `json:"components"`
+	HelmVersion string                       `json:"helmVersion"`
+	Helm        Component                    `json:"helm"`
+	Extras      []Extra                      `json:"extras"`
 }
 
 var load = sync.OnceValue(func() (c catalog) {
@@ -60,6 +66,13 @@ var load = sync.OnceValue(func() (c catalog) {
 // Default returns the Kubernetes version of the default release.
 func Default() string { return load().Default }
 
+// Helm returns the component that only bundles with a Helm add-on have.
+func Helm() Component {
+	helm := load().Helm
+	helm.Version = load().HelmVersion
+	return helm
+}
+
 // Normalize returns a version as upstream tags it: with a lower-case "v" in front.
 func Normalize(version string) string {
 	return "v" + strings.TrimLeft(strings.TrimSpace(version), "vV")
@@ -68,8 +81,8 @@ func Normalize(version string) string {
 // Exact reports whether a normalized version has all three numbers.
 func Exact(version string) bool { return version != "" && semver.Canonical(version) == version }
 
-// Release returns the components of a normalized Kubernetes version.
-func Release(kubernetes string) ([]Component, error) {
+// Release returns the components of a normalized Kubernetes version, and then those of some extras.
+func Release(kubernetes string, extras ...string) ([]Component, error) {
 	c := load()
 	if !Exact(kubernetes) {
 		return nil, fmt.Errorf("%q is not an exact Kubernetes version such as %s", kubernetes, c.Default)
@@ -83,5 +96,6 @@ func Release(kubernetes string) ([]Component, error) {
 	for i := range components {
 		components[i].Version = cmp.Or(versions[components[i].Name], kubernetes)
 	}
-	return components, nil
+	optional, err := ExtraImages(extras...)
+	return append(components, optional...), err
 }

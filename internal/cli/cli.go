@@ -144,8 +144,13 @@ func versionCommand() *cobra.Command {
 			v := struct {
 				Version  string `json:"version"`
 				Platform string `json:"platform"`
-			}{version.Number, runtime.GOOS + "/" + runtime.GOARCH}
-			return Report(cmd, v, func(w io.Writer) { fmt.Fprintln(w, cmd.Root().Name(), v.Version, v.Platform) })
+				FIPS140  string `json:"fips140,omitempty"`
+			}{version.Number, runtime.GOOS + "/" + runtime.GOARCH, version.FIPS140()}
+			line := cmd.Root().Name() + " " + v.Version + " " + v.Platform
+			if v.FIPS140 != "" {
+				line += " (FIPS 140 mode, Go module " + v.FIPS140 + ")"
+			}
+			return Report(cmd, v, func(w io.Writer) { fmt.Fprintln(w, line) })
 		},
 	})
 }

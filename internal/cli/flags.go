@@ -13,11 +13,15 @@ func Output(cmd *cobra.Command, name *string, usage string) {
 }
 
 // Networked gives a command the flags for reaching registries and web servers.
-func Networked(cmd *cobra.Command, mirrors, caFiles *[]string) *cobra.Command {
-	cmd.Flags().StringArrayVar(mirrors, "mirror", nil, "`FROM=TO`: reach a registry or a URL prefix at another address (repeatable)")
-	cmd.Flags().StringArrayVar(caFiles, "ca-file", nil, "also trust the CAs in this PEM `file` (repeatable)")
-	cmd.PreRunE = func(*cobra.Command, []string) error { // Here, a malformed mirror counts as wrong usage.
-		_, err := fetch.New(fetch.Options{Mirrors: *mirrors})
+func Networked(cmd *cobra.Command, mirrors, caFiles, plainHTTP *[]string) *cobra.Command {
+	flags := cmd.Flags()
+	flags.StringArrayVar(mirrors, "mirror", nil,
+		"`FROM=TO`: reach a registry or a URL prefix at another address (repeatable)")
+	flags.StringArrayVar(caFiles, "ca-file", nil, "also trust the CAs in this PEM `file` (repeatable)")
+	flags.StringArrayVar(plainHTTP, "plain-http", nil,
+		"allow the registry at `HOST[:PORT]` to work without TLS (repeatable)")
+	cmd.PreRunE = func(*cobra.Command, []string) error { // Here, a malformed value counts as wrong usage.
+		_, err := fetch.New(fetch.Options{Mirrors: *mirrors, PlainHTTP: *plainHTTP})
 		return err
 	}
 	return cmd

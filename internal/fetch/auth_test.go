@@ -129,18 +129,3 @@ func TestPrivateCA(t *testing.T) {
 	_, err = New(Options{CAFiles: []string{writeFile(t, t.TempDir(), "ca.pem", "text")}})
 	wantError(t, err, "no PEM certificate")
 }
-
-func TestPlainHTTPIsForLoopbackOnly(t *testing.T) {
-	passed := roundTripper(func(*http.Request) (*http.Response, error) { return nil, os.ErrExist })
-	for address, want := range map[string]string{
-		"http://registry.example.com/v2/":  "plain HTTP",
-		"http://login.example.com/token":   "plain HTTP",
-		"https://registry.example.com/v2/": os.ErrExist.Error(),
-		"http://127.0.0.1:5000/v2/":        os.ErrExist.Error(),
-	} {
-		r := httptest.NewRequest(http.MethodGet, address, nil)
-		r.SetBasicAuth("user", "hunter2")
-		_, err := tlsOnly{"registry.example.com", passed}.RoundTrip(r) //nolint:bodyclose // there is no response
-		wantError(t, err, want)
-	}
-}

@@ -28,19 +28,21 @@ var ErrOffline = errors.New("not in the cache, and --offline forbids fetching it
 
 // Options configure a Client.
 type Options struct {
-	Mirrors []string // FROM=TO
-	CAFiles []string // trusted beside the system's CAs
-	Offline bool
+	Mirrors   []string // FROM=TO
+	CAFiles   []string // trusted beside the system's CAs
+	PlainHTTP []string // HOST[:PORT] of registries that need no TLS
+	Offline   bool
 }
 
 // Client is safe for concurrent use.
 type Client struct {
 	mirrors   mirrors
-	transport http.RoundTripper
+	plain     plainHosts
+	caFiles   []string
+	transport retrying
 	offline   bool
-
-	mu           sync.Mutex
-	repositories map[string]func() (*repository, error)
+	keychain  *Keychain
+	logins    *sync.Map // from loginKey to func() (*repository, error)
 }
 
 // New returns a Client that honours the proxy variables of the environment.
@@ -49,20 +51,34 @@ func New(o Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	roots, err := loadRoots(o.CAFiles)
+	plain, err := parsePlainHosts(o.PlainHTTP)
+	if err != nil {
+		return nil, err
+	}
+	base, err := newTransport(o.CAFiles)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{
+		mirrors: m, plain: plain, caFiles: o.CAFiles, transport: newRetrying(base), offline: o.Offline,
+		keychain: dockerKeychain, logins: new(sync.Map),
+	}, nil
+}
+
+func newTransport(caFiles []string) (*http.Transport, error) {
+	roots, err := loadRoots(caFiles)
 	if err != nil {
 		return nil, err
 	}
 	// HTTP/1 gives each download a connection, and so a rate cap, of its own.
-	base := &http.Transport{
+	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         dial,
 		TLSClientConfig:     &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout: 20 * time.Second,
 		MaxIdleConnsPerHost: Parallel,
 		DisableCompression:  true, // A .tar.gz served with Content-Encoding must keep its bytes.
-	}
-	return &Client{mirrors: m, transport: retrying{base}, offline: o.Offline, repositories: map[string]func() (*repository, error){}}, nil
+	}, nil
 }
 
 func loadRoots(files []string) (*x509.CertPool, error) {
@@ -112,13 +128,15 @@ func (c *Client) Get(ctx context.Context, address string, offset, length int64) 
 	if c.offline {
 		return nil, ErrOffline
 	}
-	return download(ctx, &http.Client{Transport: c.transport}, c.mirrors.rewrite(address), offset, length)
+	address = c.mirrors.rewrite(address)
+	return download(ctx, webClient(c.transport, address, nil), address, offset, length)
 }
 
 // Size returns the length of the file at a URL, from a server that can serve ranges of it.
 func (c *Client) Size(ctx context.Context, address string) (int64, error) {
 	address = c.mirrors.rewrite(address)
-	resp, err := send(ctx, &http.Client{Transport: c.transport}, address, http.Header{"Range": {"bytes=0-0"}})
+	header := http.Header{"Range": {"bytes=0-0"}}
+	resp, err := send(ctx, webClient(c.transport, address, nil), http.MethodGet, address, header)
 	if err != nil {
 		return 0, err
 	}

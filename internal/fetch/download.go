@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"net/url"
 	"strings"
@@ -14,52 +13,49 @@ import (
 	"github.com/cenkalti/backoff/v5"
 )
 
-// StatusError is a server's refusal.
-type StatusError struct {
-	URL        string
-	Code       int
-	RetryAfter string
-}
-
-func (e *StatusError) Error() string {
-	msg := fmt.Sprintf("get %s: %d %s", e.URL, e.Code, http.StatusText(e.Code))
-	if e.RetryAfter != "" {
-		msg += "; the server says to try again later (Retry-After: " + e.RetryAfter + ")"
-	}
-	return msg
-}
-
-// Is makes a 404 an fs.ErrNotExist.
-func (e *StatusError) Is(target error) bool {
-	return target == fs.ErrNotExist && e.Code == http.StatusNotFound
-}
-
-func send(ctx context.Context, client *http.Client, address string, header http.Header) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+func send(
+	ctx context.Context, client *http.Client, method, address string, header http.Header,
+) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
 		return nil, explain(err)
 	}
 	req.Header = header
 	resp, err := client.Do(req)
 	if err != nil {
-		return nil, explain(err)
+		return nil, explainRedirect(req.URL, explain(err))
 	}
 	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent {
-		resp.Body.Close()
-		return nil, &StatusError{Redact(address), resp.StatusCode, resp.Header.Get("Retry-After")}
+		defer resp.Body.Close()
+		return nil, newStatusError(req, resp)
 	}
 	return resp, nil
 }
 
 // explain removes secrets from a request's error and adds the usual fix.
 func explain(err error) error {
-	if u, ok := errors.AsType[*url.Error](err); ok {
+	for u, ok := errors.AsType[*url.Error](err); ok; u, ok = errors.AsType[*url.Error](u.Err) {
 		u.URL = Redact(u.URL)
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Errorf("%w; if a private CA signed it, pass that CA with --ca-file", err)
 	}
 	return err
+}
+
+// explainRedirect says how a request came to fail at a host that the user never named.
+func explainRedirect(asked *url.URL, err error) error {
+	failure, failed := errors.AsType[*url.Error](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if !failed || untrusted || errors.Is(err, context.Canceled) {
+		return err
+	}
+	target, parseErr := url.Parse(failure.URL)
+	if parseErr != nil || canonicalHost(target) == canonicalHost(asked) {
+		return err
+	}
+	return fmt.Errorf("get %s: it redirects to %s: %w; %s",
+		Redact(asked.String()), target.Host, failure.Err, firewallAdvice(target.Host))
 }
 
 // resumer is a response body that carries on where a connection dropped.
@@ -97,7 +93,7 @@ func (r *resumer) connect() error {
 	} else if r.offset > 0 {
 		header.Set("Range", fmt.Sprintf("bytes=%d-", r.offset))
 	}
-	resp, err := send(r.ctx, r.client, r.address, header)
+	resp, err := send(r.ctx, r.client, http.MethodGet, r.address, header)
 	if err != nil {
 		return err
 	}

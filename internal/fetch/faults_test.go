@@ -119,6 +119,12 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
+func responseTo(r *http.Request, w *httptest.ResponseRecorder) *http.Response {
+	resp := w.Result()
+	resp.Request = r
+	return resp
+}
+
 // The clock is synctest's, so the waits are exact and take no time.
 func TestRetryAfter(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -137,14 +143,14 @@ func TestRetryAfter(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			requests, start := 0, time.Now()
-			client := &Client{transport: retrying{roundTripper(func(*http.Request) (*http.Response, error) {
+			client := &Client{transport: newRetrying(roundTripper(func(r *http.Request) (*http.Response, error) {
 				w := httptest.NewRecorder()
 				if requests++; requests <= c.failures {
 					w.Header().Set("Retry-After", c.header)
 					w.WriteHeader(c.status)
 				}
-				return w.Result(), nil
-			})}}
+				return responseTo(r, w), nil
+			}))}
 			_, err := client.Get(t.Context(), "http://127.0.0.1/file", 0, -1)
 			if c.want != "" {
 				wantError(t, err, c.want)

@@ -1,13 +1,12 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"strings"
 	"sync"
 
@@ -26,29 +25,10 @@ const accept = types.OCIImageIndex + "," + types.OCIManifestSchema1 + "," + type
 	types.DockerManifestSchema2 + "," + types.DockerManifestSchema1Signed
 
 type repository struct {
+	name     name.Repository
 	client   *http.Client
 	registry string
 	base     string
-}
-
-// tlsOnly keeps credentials off the wire. go-containerregistry would fall back
-// to plain HTTP for any private address; we allow that on loopback only.
-type tlsOnly struct {
-	registry string
-	next     http.RoundTripper
-}
-
-func (t tlsOnly) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.URL.Scheme == "http" && !Loopback(req.URL) && (req.URL.Host == t.registry || req.Header.Get("Authorization") != "" || req.Method != http.MethodGet) {
-		return nil, errors.New("only a registry on loopback may speak plain HTTP")
-	}
-	return t.next.RoundTrip(req)
-}
-
-// Loopback reports whether a URL leads to this machine.
-func Loopback(u *url.URL) bool {
-	addr, _ := netip.ParseAddr(u.Hostname())
-	return addr.IsLoopback() || u.Hostname() == "localhost"
 }
 
 // Locate returns where a repository really is, and the transport that reaches it.
@@ -58,23 +38,24 @@ func (c *Client) Locate(repo string) (name.Repository, http.RoundTripper, error)
 	}
 	repo = c.mirrors.rewrite(repo)
 	var options []name.Option
-	if host, _, _ := strings.Cut(repo, "/"); Loopback(&url.URL{Host: host}) {
+	if host, _, _ := strings.Cut(repo, "/"); c.plain.allow(host) {
 		options = append(options, name.Insecure)
 	}
 	located, err := name.NewRepository(repo, options...)
-	return located, tlsOnly{located.RegistryStr(), c.transport}, err
+	registry := located.RegistryStr()
+	return located, &siblingTokenService{registry: registry, next: tlsOnly{registry, c.plain, c.transport}}, err
 }
 
-// repository logs in once for each repository, with Docker's credentials.
+type loginKey struct {
+	repo     string
+	keychain *Keychain
+}
+
+// repository logs in once for each repository.
 func (c *Client) repository(ctx context.Context, repo string) (*repository, error) {
-	c.mu.Lock()
-	login, ok := c.repositories[repo]
-	if !ok {
-		login = sync.OnceValues(func() (*repository, error) { return c.login(ctx, repo) })
-		c.repositories[repo] = login
-	}
-	c.mu.Unlock()
-	return login()
+	first := sync.OnceValues(func() (*repository, error) { return c.login(ctx, repo) })
+	login, _ := c.logins.LoadOrStore(loginKey{repo, c.keychain}, first)
+	return login.(func() (*repository, error))()
 }
 
 func (c *Client) login(ctx context.Context, repo string) (*repository, error) {
@@ -82,38 +63,57 @@ func (c *Client) login(ctx context.Context, repo string) (*repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &repository{registry: located.RegistryStr(), base: "https://" + located.RegistryStr() + "/v2/" + located.RepositoryStr()}
-	authorized, err := Authorize(ctx, located, base, transport.PullScope)
+	r := &repository{name: located, registry: located.RegistryStr()}
+	r.base = "https://" + located.RegistryStr() + "/v2/" + located.RepositoryStr()
+	authorized, err := c.Authorize(ctx, located, base, transport.PullScope)
 	r.client = &http.Client{Transport: authorized}
 	return r, err
 }
 
 // Authorize returns a transport that is logged in to what Locate returned, and
 // logs in again when its token expires.
-func Authorize(ctx context.Context, repo name.Repository, base http.RoundTripper, scope string) (http.RoundTripper, error) {
-	auth, err := authn.Resolve(ctx, authn.DefaultKeychain, repo)
+func (c *Client) Authorize(
+	ctx context.Context, repo name.Repository, base http.RoundTripper, scope string,
+) (http.RoundTripper, error) {
+	registry := repo.RegistryStr()
+	auth, err := authn.Resolve(ctx, c.keychain.Keychain, repo)
 	if err != nil {
-		return nil, fmt.Errorf("read Docker's credentials for %s: %w", repo.RegistryStr(), err)
+		return nil, fmt.Errorf("read %s's credentials for %s: %w", c.keychain.Owner, registry, err)
 	}
 	authorized, err := transport.NewWithContext(ctx, repo.Registry, auth, base, []string{repo.Scope(scope)})
 	if err != nil {
-		return nil, Explain(repo.RegistryStr(), fmt.Errorf("reach registry %s: %w", repo.RegistryStr(), explain(err)))
+		err = c.plain.explain(registry, explainRealm(explain(err)))
+		return nil, c.Explain(registry, fmt.Errorf("reach registry %s: %w", registry, err))
 	}
 	return authorized, nil
 }
 
 // Explain adds the usual fix to a registry's refusal.
-func Explain(registry string, err error) error {
-	code := 0
-	if status, ok := errors.AsType[*StatusError](err); ok {
-		code = status.Code
-	} else if refusal, ok := errors.AsType[*transport.Error](err); ok {
-		code = refusal.StatusCode
-	}
-	if code == http.StatusUnauthorized || code == http.StatusForbidden {
-		return fmt.Errorf("%w; check the name, or log in with `docker login %s`", err, registry)
+func (c *Client) Explain(registry string, err error) error {
+	if IsDenied(err) {
+		return fmt.Errorf("%w; check the name, or log in with `%s %s`", err, c.keychain.Command, registry)
 	}
 	return err
+}
+
+// Names reports whether a tag or a digest names the manifest with the digest want. It asks with HEAD,
+// which Docker Hub does not count as a pull. False may also mean that the registry does not say:
+// Manifest then has the answer, or the registry's reason.
+func (c *Client) Names(ctx context.Context, repo, tagOrDigest string, want digest.Digest) (bool, error) {
+	r, err := c.repository(ctx, repo)
+	if err != nil {
+		return false, err
+	}
+	header := http.Header{"Accept": {string(accept)}}
+	resp, err := send(ctx, r.client, http.MethodHead, r.base+"/manifests/"+tagOrDigest, header)
+	if _, refused := errors.AsType[*StatusError](err); refused {
+		return false, nil
+	}
+	if err != nil {
+		return false, c.Explain(r.registry, err)
+	}
+	defer resp.Body.Close()
+	return cmp.Or(resp.Header.Get("Docker-Content-Digest"), tagOrDigest) == want.String(), nil
 }
 
 // Manifest returns the bytes of the manifest that a tag or a digest names. It
@@ -125,7 +125,7 @@ func (c *Client) Manifest(ctx context.Context, repo, tagOrDigest string) ([]byte
 	}
 	body, err := (&resumer{ctx: ctx, client: r.client, address: r.base + "/manifests/" + tagOrDigest, accept: string(accept), end: -1}).start()
 	if err != nil {
-		return nil, Explain(r.registry, err)
+		return nil, c.Explain(r.registry, err)
 	}
 	data, err := ReadAll(body, MaxManifest)
 	if err != nil {
@@ -144,5 +144,5 @@ func (c *Client) Blob(ctx context.Context, repo string, d digest.Digest) (io.Rea
 		return nil, err
 	}
 	body, err := download(ctx, r.client, r.base+"/blobs/"+d.String(), 0, -1)
-	return body, Explain(r.registry, err)
+	return body, c.Explain(r.registry, err)
 }

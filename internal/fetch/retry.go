@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -15,6 +16,8 @@ import (
 
 const (
 	maxAttempts = 6
+	// A connection that times out has taken long already, and is often a firewall's doing.
+	maxTimeouts = 3
 	// A server that asks for a longer pause is reported, not waited for.
 	maxRetryAfter = 2 * time.Minute
 )
@@ -27,39 +30,83 @@ func newBackOff() *backoff.ExponentialBackOff {
 
 // retrying repeats requests that may succeed later. It sits below the
 // registry's authentication, so token requests are repeated too.
-type retrying struct{ next http.RoundTripper }
+type retrying struct {
+	next  http.RoundTripper
+	paces *sync.Map // from origin to *pace
+}
+
+func newRetrying(next http.RoundTripper) retrying { return retrying{next, new(sync.Map)} }
 
 func (t retrying) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
 	req.Header.Set("User-Agent", "kubeferry/"+version.Number)
-	pauses := newBackOff()
-	for attempt := 1; ; attempt++ {
-		resp, err := t.next.RoundTrip(req)
-		pause, again := pauses.NextBackOff(), dropped(err)
-		if err == nil {
-			pause = max(pause, retryAfter(resp.Header.Get("Retry-After")))
-			again = busy(resp.StatusCode) && pause <= maxRetryAfter
+	host, _ := t.paces.LoadOrStore(origin(req.URL), new(pace))
+	tries := attempts{host: host.(*pace), pauses: newBackOff()}
+	for {
+		round, err := tries.host.wait(req.Context())
+		if err != nil {
+			return nil, err
 		}
-		// A server may have taken part of a body, unless it turned the request away.
-		hasBody := req.Body != nil && req.Body != http.NoBody
-		if !again || attempt == maxAttempts || hasBody && (err != nil || resp.StatusCode != http.StatusTooManyRequests || req.GetBody == nil) {
+		resp, err := t.next.RoundTrip(req)
+		pause, again := tries.judge(round, resp, err)
+		if !again || !repeatable(req, resp) {
 			return resp, err
 		}
 		if err == nil {
 			resp.Body.Close()
 		}
-		select {
-		case <-time.After(pause):
-		case <-req.Context().Done():
-			return nil, req.Context().Err()
+		if err := sleep(req.Context(), pause); err != nil {
+			return nil, err
 		}
-		if hasBody {
+		if hasBody(req) {
 			req = req.Clone(req.Context())
 			if req.Body, err = req.GetBody(); err != nil {
 				return nil, err
 			}
 		}
 	}
+}
+
+// attempts are those of one request.
+type attempts struct {
+	host     *pace
+	pauses   backoff.BackOff
+	failures int
+}
+
+// judge says whether to try again, and after how long.
+func (a *attempts) judge(round int, resp *http.Response, err error) (pause time.Duration, again bool) {
+	if err != nil {
+		a.failures++
+		return a.pauses.NextBackOff(), dropped(err) && a.failures < maxAttempts || timedOut(err) && a.failures < maxTimeouts
+	}
+	asked := retryAfter(resp.Header.Get("Retry-After"))
+	switch {
+	case resp.StatusCode == http.StatusUnauthorized: // A challenge says nothing about a rate limit.
+		return 0, false
+	case !busy(resp.StatusCode):
+		a.host.served()
+		return 0, false
+	case asked > maxRetryAfter:
+		return 0, false
+	case resp.StatusCode == http.StatusTooManyRequests:
+		return 0, a.host.refused(round, asked)
+	}
+	a.failures++
+	return max(a.pauses.NextBackOff(), asked), a.failures < maxAttempts
+}
+
+func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
+
+// repeatable allows for a server that has taken part of a body, unless it turned the request away.
+func repeatable(req *http.Request, resp *http.Response) bool {
+	return !hasBody(req) || resp != nil && resp.StatusCode == http.StatusTooManyRequests && req.GetBody != nil
+}
+
+// timedOut covers the name's lookup, the connection and the TLS handshake.
+func timedOut(err error) bool {
+	failure, ok := errors.AsType[net.Error](err)
+	return ok && failure.Timeout()
 }
 
 func busy(status int) bool {

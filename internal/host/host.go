@@ -6,6 +6,7 @@ package host
 
 import (
 	"context"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
@@ -16,7 +17,9 @@ import (
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/node/containerd"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
+	"github.com/kubeferry/kubeferry/internal/node/firewall"
 	"github.com/kubeferry/kubeferry/internal/node/kube"
+	"github.com/kubeferry/kubeferry/internal/node/link"
 	"github.com/kubeferry/kubeferry/internal/node/peer"
 	"github.com/kubeferry/kubeferry/internal/node/podnet"
 	"github.com/kubeferry/kubeferry/internal/node/systemd"
@@ -56,9 +59,11 @@ type Runtime interface {
 	Lacks(ctx context.Context, images []containerd.Image) []error
 	Import(ctx context.Context, platform string, images []containerd.Image, open ocitar.Opener) error
 	Unpin(ctx context.Context, id string) error
+	RemoveImage(ctx context.Context, id string) error
 	// RunOnce runs a command in an image, with no network and no volumes.
 	RunOnce(ctx context.Context, image string, args []string) error
 	StaticPod(ctx context.Context, name string) (containerd.Pod, error)
+	Processes(ctx context.Context, container string) ([]containerd.Process, error)
 	RemovePods(ctx context.Context, which containerd.Pods) error
 	Close()
 }
@@ -80,6 +85,7 @@ type Kernel interface {
 
 // Network is the host's own addresses, links, routes and packet filter.
 type Network interface {
+	Virtual
 	Addresses() ([]Address, error)
 	Routes() ([]Route, error)
 	// PolicyRoutes lists the routes of the tables that a site has added to the main one.
@@ -95,6 +101,8 @@ type Network interface {
 	// PodBridge returns the network of the pods' bridge, or "" if there is no bridge.
 	PodBridge() string
 	RemovePodLinks() error
+	HasEgress(rules firewall.Egress) bool
+	SetEgress(rules firewall.Egress) error
 	Chains() []string
 	ClearRules(ctx context.Context, chainsBefore []string) error
 }
@@ -106,6 +114,9 @@ type Peers interface {
 	AskPeerPort(ctx context.Context, id pki.Identity, address string) etcd.Answer
 	Announce(id pki.Identity, address string, waiting func() etcd.Waiting) (stop func(), err error)
 	API(id pki.Identity, server string) (kube.API, error)
+	// Link and ServeLink are the two ends of the bundle service's port.
+	Link(id pki.Identity, realm link.Realm) (link.Client, error)
+	ServeLink(address string, own link.Identities, handler http.Handler) (stop func(), err error)
 	// Explain returns a line for each target that cannot be used.
 	Explain(ctx context.Context, id pki.Identity, targets []peer.Target) string
 	Dial(ctx context.Context, hostPort string) error

@@ -54,14 +54,14 @@ func prefixOf(network *net.IPNet) netip.Prefix {
 }
 
 func (n localNetwork) Addresses() ([]Address, error) {
-	addrs, err := netlink.AddrList(nil, netlink.FAMILY_V4)
+	addrs, err := listAddresses()
 	if err != nil {
-		return nil, fmt.Errorf("list this host's addresses: %w", err)
+		return nil, err
 	}
 	routes, _ := n.Routes()
 	var found []Address
 	for _, a := range addrs {
-		if a.IP.IsGlobalUnicast() {
+		if a.IP.IsGlobalUnicast() && !isVirtual(a) {
 			isDefault := func(r Route) bool { return r.Link == a.LinkIndex && r.Network.Bits() == 0 }
 			found = append(found, Address{addrOf(a.IP), a.LinkIndex, slices.ContainsFunc(routes, isDefault)})
 		}
@@ -199,6 +199,10 @@ func (localNetwork) RemovePodLinks() error {
 	}
 	return nil
 }
+
+func (localNetwork) HasEgress(rules firewall.Egress) bool { return rules.InForce() }
+
+func (localNetwork) SetEgress(rules firewall.Egress) error { return rules.Set() }
 
 func (localNetwork) Chains() []string { return firewall.Chains() }
 

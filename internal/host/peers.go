@@ -3,9 +3,11 @@ package host
 import (
 	"context"
 	"net"
+	"net/http"
 
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/kube"
+	"github.com/kubeferry/kubeferry/internal/node/link"
 	"github.com/kubeferry/kubeferry/internal/node/peer"
 	"github.com/kubeferry/kubeferry/internal/node/podnet"
 	"github.com/kubeferry/kubeferry/internal/node/probe"
@@ -44,6 +46,14 @@ func (localPeers) API(id pki.Identity, server string) (kube.API, error) {
 		return nil, err
 	}
 	return kube.New(server, config)
+}
+
+func (localPeers) Link(id pki.Identity, realm link.Realm) (link.Client, error) {
+	return link.New(id, realm)
+}
+
+func (localPeers) ServeLink(address string, own link.Identities, handler http.Handler) (func(), error) {
+	return link.Serve(address, own, handler)
 }
 
 func (localPeers) Explain(ctx context.Context, id pki.Identity, targets []peer.Target) string {

@@ -35,6 +35,10 @@ type Request struct {
 	Groups []string
 	// Hosts are names and addresses. With any, the certificate serves as well as dials.
 	Hosts []string
+	// ServerOnly keeps it from being any client's identity.
+	ServerOnly bool
+	// Units are remarks in the subject, which Check passes over.
+	Units []string
 }
 
 // NewAuthority makes a self-signed CA.
@@ -50,6 +54,18 @@ func NewAuthority(name string) (Authority, error) {
 	}
 	p, err := sign(template, template, key, key)
 	return Authority(p), err
+}
+
+// SelfSigned makes a certificate that nobody vouches for, and that lasts as long as a CA.
+func SelfSigned(r Request) (Pair, error) {
+	key, err := newKey()
+	if err != nil {
+		return Pair{}, err
+	}
+	template := r.template()
+	template.NotBefore = time.Now().Add(-Backdate)
+	template.NotAfter = time.Now().Add(authorityLifetime)
+	return sign(template, template, key, key)
 }
 
 // Adopt makes an Authority of a site's own CA. It drops the chain above it:
@@ -147,11 +163,17 @@ func (a Authority) Check(p Pair, r Request) error {
 	switch {
 	case time.Now().After(got.NotAfter):
 		return fmt.Errorf("expired on %s", got.NotAfter.Format(time.RFC3339))
-	case got.Subject.String() != want.Subject.String() || !slices.Equal(got.DNSNames, want.DNSNames) ||
-		!slices.EqualFunc(got.IPAddresses, want.IPAddresses, net.IP.Equal):
+	case got.Subject.CommonName != r.Name || !slices.Equal(got.Subject.Organization, r.Groups) ||
+		!slices.Equal(got.DNSNames, want.DNSNames) || !slices.EqualFunc(got.IPAddresses, want.IPAddresses, net.IP.Equal):
 		return errors.New("has other names")
 	}
 	return nil
+}
+
+// Signed reports whether any of the trusted CAs has signed a certificate, however long ago.
+func (a Authority) Signed(cert *x509.Certificate) bool {
+	trusted, _ := ParseCerts(a.Cert)
+	return slices.ContainsFunc(trusted, func(ca *x509.Certificate) bool { return cert.CheckSignatureFrom(ca) == nil })
 }
 
 type signedPair struct{ ca, cert, key string }
@@ -174,11 +196,13 @@ var verifyLeaf = memo.Func(func(p signedPair) (*x509.Certificate, error) {
 
 func (r Request) template() *x509.Certificate {
 	t := &x509.Certificate{
-		Subject:  pkix.Name{CommonName: r.Name, Organization: r.Groups},
+		Subject:  pkix.Name{CommonName: r.Name, Organization: r.Groups, OrganizationalUnit: r.Units},
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 		BasicConstraintsValid: true,
 	}
-	if len(r.Hosts) > 0 {
+	if r.ServerOnly {
+		t.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+	} else if len(r.Hosts) > 0 {
 		t.ExtKeyUsage = append(t.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
 	}
 	for _, host := range slices.Compact(slices.Sorted(slices.Values(r.Hosts))) {

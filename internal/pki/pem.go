@@ -136,3 +136,27 @@ func NewTokenKey() (private, public []byte, err error) {
 	private, err = encodeKey(key)
 	return private, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}), err
 }
+
+// TokenPublic returns the public half of a key from NewTokenKey.
+func TokenPublic(private []byte) ([]byte, error) {
+	block, _ := pem.Decode(private)
+	if block == nil {
+		return nil, errors.New("read the token signing key: it holds no PEM block")
+	}
+	key, err := x509.ParsePKCS8PrivateKey(block.Bytes)
+	if err != nil {
+		return nil, fmt.Errorf("read the token signing key: %w", err)
+	}
+	signer, signs := key.(crypto.Signer)
+	if !signs {
+		return nil, errors.New("read the token signing key: it cannot sign")
+	}
+	der, err := x509.MarshalPKIXPublicKey(signer.Public())
+	return pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}), err
+}
+
+// Matches reports whether the certificate can be read, and belongs to the key.
+func (p Pair) Matches() bool {
+	_, err := p.parse()
+	return err == nil
+}

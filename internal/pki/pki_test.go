@@ -19,7 +19,8 @@ func TestCheckNamesTheFault(t *testing.T) {
 	ca, other := must(NewAuthority("ca")), must(NewAuthority("other"))
 	r := Request{Name: "cp1", Groups: []string{"g"}, Hosts: []string{"cp1", "10.0.0.1"}}
 	good := must(ca.Issue(r, time.Hour))
-	if err := ca.Check(good, Request{"cp1", []string{"g"}, []string{"10.0.0.1", "cp1", "cp1"}}); err != nil {
+	reordered := Request{Name: "cp1", Groups: []string{"g"}, Hosts: []string{"10.0.0.1", "cp1", "cp1"}}
+	if err := ca.Check(good, reordered); err != nil {
 		t.Errorf("the order of hosts matters: %v", err)
 	}
 	for want, p := range map[string]Pair{

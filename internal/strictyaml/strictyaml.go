@@ -92,6 +92,10 @@ func parse(data []byte) (*yaml.Node, error) {
 
 func syntaxError(err error, data []byte) error {
 	msg := "not valid YAML: " + strings.TrimPrefix(err.Error(), "yaml: ")
+	// The parser quotes the name, which may be a password.
+	if before, _, isAlias := strings.Cut(msg, "unknown anchor "); isAlias {
+		msg = before + "a value starts with *, and no anchor has its name; put it in quotes"
+	}
 	if bytes.Contains(data, []byte("\n\t")) {
 		msg += " (indent with spaces, not tabs)"
 	}

@@ -3,12 +3,10 @@ package ui
 import (
 	"fmt"
 	"io"
-	"os"
 	"sync/atomic"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
-	"golang.org/x/term"
 )
 
 // Lines shows what each of several named things is doing: a live line for each
@@ -24,11 +22,8 @@ type Lines struct {
 // Lines starts the display. Close it before printing anything else.
 func (p *Printer) Lines(names []string) *Lines {
 	l := &Lines{printer: p, names: names, latest: make([]atomic.Value, len(names))}
-	f, isFile := p.w.(*os.File)
-	if !isFile {
-		return l
-	}
-	if _, rows, err := term.GetSize(int(f.Fd())); err != nil || rows <= len(names) {
+	f, rows := p.terminal()
+	if rows <= len(names) {
 		return l
 	}
 	l.live = mpb.New(mpb.WithOutput(f))

@@ -7,7 +7,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/vbauerster/mpb/v8"
@@ -19,6 +18,9 @@ import (
 type Printer struct {
 	mu sync.Mutex
 	w  io.Writer
+	// live draws the bars, while there are any.
+	live *mpb.Progress
+	bars int
 }
 
 // New returns a Printer on w, or a silent one if w is nil.
@@ -33,57 +35,57 @@ func New(w io.Writer) *Printer {
 func (p *Printer) Linef(format string, args ...any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	fmt.Fprintf(p.w, format+"\n", args...)
+	w := p.w
+	if p.bars > 0 {
+		w = p.live
+	}
+	fmt.Fprintf(w, format+"\n", args...)
 }
 
 // Size words a number of bytes.
 func Size(n int64) string { return humanize.Bytes(uint64(max(n, 0))) }
 
-// Meter counts the bytes written to it towards a total.
-type Meter struct {
-	printer *Printer
-	title   string
-	total   int64
-	bars    *mpb.Progress
-	bar     *mpb.Bar
-
-	mu      sync.Mutex
-	done    int64
-	printed time.Time
+// terminal returns the file that the Printer writes to, if bars can be drawn there.
+// A serial console often has no size, and gets plain lines.
+func (p *Printer) terminal() (file *os.File, rows int) {
+	file, isFile := p.w.(*os.File)
+	if !isFile || os.Getenv("TERM") == "dumb" {
+		return nil, 0
+	}
+	_, rows, err := term.GetSize(int(file.Fd()))
+	if err != nil || rows == 0 {
+		return nil, 0
+	}
+	return file, rows
 }
 
-// Meter starts showing a transfer. Close it before printing anything else.
-func (p *Printer) Meter(title string, total int64) *Meter {
-	m := &Meter{printer: p, title: title, total: total, printed: time.Now()}
-	if f, ok := p.w.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
-		m.bars = mpb.New(mpb.WithOutput(f), mpb.WithWidth(40))
-		m.bar = m.bars.AddBar(total, mpb.BarRemoveOnComplete(),
-			mpb.PrependDecorators(decor.Name(title)),
-			mpb.AppendDecorators(decor.CountersKiloByte("% .0f / % .0f")))
+// addBar shows a bar beneath the lines until removeBar. It returns nil where there is no terminal.
+func (p *Printer) addBar(title string, total int64, status decor.Decorator) *mpb.Bar {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bars == 0 {
+		file, _ := p.terminal()
+		if file == nil {
+			return nil
+		}
+		p.live = mpb.New(mpb.WithOutput(file), mpb.WithWidth(16))
 	}
-	return m
+	p.bars++
+	bar := p.live.AddBar(0, mpb.PrependDecorators(decor.Name(title)), mpb.AppendDecorators(status))
+	bar.SetTotal(total, false) // A bar that completed by itself could not be taken off the screen.
+	return bar
 }
 
-func (m *Meter) Write(p []byte) (int, error) {
-	if m.bar != nil {
-		m.bar.IncrBy(len(p))
-		return len(p), nil
+func (p *Printer) removeBar(bar *mpb.Bar) {
+	if bar == nil {
+		return
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.done += int64(len(p))
-	if time.Since(m.printed) >= 5*time.Second {
-		m.printed = time.Now()
-		m.printer.Linef("%s: %s of %s", m.title, Size(m.done), Size(m.total))
-	}
-	return len(p), nil
-}
-
-// Close takes the bar off the screen.
-func (m *Meter) Close() {
-	if m.bar != nil {
-		m.bar.Abort(true)
-		m.bars.Wait()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	bar.Abort(true)
+	p.bars--
+	if p.bars == 0 {
+		p.live.Wait()
 	}
 }
 

@@ -46,6 +46,25 @@ func Tarball(files map[string][]byte) []byte {
 	return out.Bytes()
 }
 
+// Layer returns an uncompressed tar of one file of Noise.
+func Layer(seed string, size int) []byte {
+	var out bytes.Buffer
+	w := tar.NewWriter(&out)
+	_ = w.WriteHeader(&tar.Header{Name: "data", Size: int64(size), Mode: 0o644}) // A buffer cannot fail.
+	_, _ = w.Write(Noise(seed, size))
+	_ = w.Close()
+	return out.Bytes()
+}
+
+// Gzip compresses data.
+func Gzip(data []byte) []byte {
+	var out bytes.Buffer
+	w, _ := gzip.NewWriterLevel(&out, gzip.HuffmanOnly)
+	_, _ = w.Write(data) // A buffer cannot fail.
+	_ = w.Close()
+	return out.Bytes()
+}
+
 // Blob serves a blob in a repository, such as docker.io/library/nginx.
 func (s *Server) Blob(repository, mediaType string, data []byte) ocispec.Descriptor {
 	d := ocispec.Descriptor{MediaType: mediaType, Digest: digest.FromBytes(data), Size: int64(len(data))}
@@ -67,16 +86,16 @@ func (s *Server) Manifest(repository, tag, mediaType string, v any) ocispec.Desc
 // layer that the platform's images share, and one that depends on the seed.
 func (s *Server) Single(repository, platform, seed string) ocispec.Manifest {
 	system, arch, _ := strings.Cut(platform, "/")
-	config, _ := json.Marshal(ocispec.Image{Author: seed, Platform: ocispec.Platform{OS: system, Architecture: arch}})
-	return ocispec.Manifest{
-		Versioned: specs.Versioned{SchemaVersion: 2},
-		MediaType: ocispec.MediaTypeImageManifest,
-		Config:    s.Blob(repository, ocispec.MediaTypeImageConfig, config),
-		Layers: []ocispec.Descriptor{
-			s.Blob(repository, ocispec.MediaTypeImageLayerGzip, Noise(platform, 5000)),
-			s.Blob(repository, ocispec.MediaTypeImageLayerGzip, Noise(platform+seed, 20000)),
-		},
+	config := ocispec.Image{Author: seed, Platform: ocispec.Platform{OS: system, Architecture: arch}}
+	config.RootFS.Type = "layers"
+	m := ocispec.Manifest{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: ocispec.MediaTypeImageManifest}
+	for _, layer := range [][]byte{Layer(platform, 5000), Layer(platform+seed, 20000)} {
+		m.Layers = append(m.Layers, s.Blob(repository, ocispec.MediaTypeImageLayerGzip, Gzip(layer)))
+		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, digest.FromBytes(layer))
 	}
+	data, _ := json.Marshal(config)
+	m.Config = s.Blob(repository, ocispec.MediaTypeImageConfig, data)
+	return m
 }
 
 // Image serves repository:tag as an index of an attestation, amd64 and arm64.

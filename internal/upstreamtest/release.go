@@ -10,9 +10,17 @@ import (
 )
 
 // Release serves made-up parts at every address that the catalog gives for a
-// Kubernetes version, for amd64 and arm64.
-func (s *Server) Release(kubernetes string) error {
-	components, err := catalog.Release(kubernetes)
+// Kubernetes version and some extras, for amd64 and arm64.
+func (s *Server) Release(kubernetes string, extras ...string) error {
+	components, err := catalog.Release(kubernetes, extras...)
+	s.components(components...)
+	return err
+}
+
+// Helm serves a made-up Helm at the catalog's address.
+func (s *Server) Helm() { s.components(catalog.Helm()) }
+
+func (s *Server) components(components ...catalog.Component) {
 	sums := map[string][]byte{}
 	for _, c := range components {
 		if c.Image != "" {
@@ -35,5 +43,4 @@ func (s *Server) Release(kubernetes string) error {
 			s.File(sumURL, sums[sumURL])
 		}
 	}
-	return err
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/opencontainers/go-digest"
 )
 
 // Fault may answer a request in place of next.
@@ -65,6 +66,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	s.mu.Unlock()
 	switch {
 	case ok:
+		if strings.Contains(r.URL.Path, "/manifests/") {
+			w.Header().Set("Docker-Content-Digest", digest.FromBytes(data).String())
+		}
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
 	case strings.HasPrefix(r.URL.Path, "/v2/"):
 		s.pushed.ServeHTTP(w, r)

@@ -26,10 +26,27 @@ func Read(program []byte) string {
 		if !found {
 			return ""
 		}
-		number, _, _ := bytes.Cut(rest, []byte{0})
-		if numberPattern.Match(number) { // The program also holds stampStart alone, for this function.
+		number, _, ends := bytes.Cut(rest, []byte{0})
+		if ends && numberPattern.Match(number) { // The program also holds stampStart alone, for this function.
 			return string(number)
 		}
 		program = rest
 	}
+}
+
+// Finder is Read for a program that is written to it in pieces.
+type Finder struct {
+	Found string
+	// tail is enough of the earlier pieces for a stamp that the next one completes.
+	tail []byte
+}
+
+func (f *Finder) Write(piece []byte) (int, error) {
+	const longestStamp = 128
+	if f.Found == "" {
+		f.tail = append(f.tail, piece...)
+		f.Found = Read(f.tail)
+		f.tail = append(f.tail[:0], f.tail[max(0, len(f.tail)-longestStamp):]...)
+	}
+	return len(piece), nil
 }

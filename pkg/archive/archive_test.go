@@ -104,6 +104,19 @@ func TestMalformedContentsAreRefused(t *testing.T) {
 
 func TestNewerFormatIsRefusedByName(t *testing.T) {
 	b := sample(t)
-	_, err := Load(t.Context(), []byte(strings.Replace(string(b.root), typeBundle, typeBundleAny+"v3", 1)), b.Open)
+	_, err := Load(t.Context(), []byte(strings.Replace(string(b.root), typeBundle, typeBundleAny+"v4", 1)), b.Open)
 	wantError(t, err, "needs a newer kubeferry")
+}
+
+func TestOnlyABundleWithExtrasNeedsTheirFormat(t *testing.T) {
+	s := store{}
+	c := s.contents()
+	for want, extras := range map[string][]string{typeBundle: nil, typeBundleV3: {"metrics-server"}} {
+		c.Extras = extras
+		b, err := New(c, nil, s.open)
+		check(t, err)
+		if got := b.manifest.ArtifactType; got != want || strings.Contains(string(encode(c)), "extras") != (extras != nil) {
+			t.Errorf("with the extras %v, the format is %s and the contents are %s", extras, got, encode(c))
+		}
+	}
 }

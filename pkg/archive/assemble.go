@@ -32,8 +32,11 @@ func New(contents Contents, lock []byte, open Opener) (*Bundle, error) {
 		layers = append(layers, blob.as(typeBytes))
 	}
 	root := artifact(typeBundle, layers)
-	if len(contents.Packages) > 0 {
+	if len(contents.Packages) > 0 || slices.ContainsFunc(contents.Addons, func(a Addon) bool { return a.Helm }) {
 		root.ArtifactType = typeBundleV2
+	}
+	if len(contents.Extras) > 0 {
+		root.ArtifactType = typeBundleV3
 	}
 	b.setRoot(encode(root), root)
 	if len(b.root) > fetch.MaxManifest || layers[0].Size > maxDocument {

@@ -22,8 +22,11 @@ import (
 const (
 	typeBundleAny = "application/vnd.kubeferry.bundle."
 	typeBundle    = typeBundleAny + "v1"
-	// typeBundleV2 adds packages. Only a bundle that has any is of it, so the rest still open in release 0.1.
-	typeBundleV2  = typeBundleAny + "v2"
+	// typeBundleV2 adds packages and Helm add-ons. Only a bundle that has any is
+	// of it, so the rest still open in release 0.1.
+	typeBundleV2 = typeBundleAny + "v2"
+	// typeBundleV3 adds extras, in the same way.
+	typeBundleV3  = typeBundleAny + "v3"
 	typeContents  = "application/vnd.kubeferry.contents.v1+json"
 	typeLock      = "application/vnd.kubeferry.lock.v1+yaml"
 	typeFile      = "application/vnd.kubeferry.file.v1"

@@ -23,6 +23,8 @@ type Contents struct {
 	// Addons are in the order in which they are applied.
 	Addons   []Addon   `json:"addons,omitempty"`
 	Packages []Package `json:"packages,omitempty"`
+	// Extras are the catalog's optional components that it has. Their images are among the core ones.
+	Extras []string `json:"extras,omitempty"`
 }
 
 // Blob names bytes.
@@ -89,7 +91,10 @@ type Addon struct {
 	Version string `json:"version,omitempty"`
 	// Namespace is the default for namespaced objects that name none.
 	Namespace string `json:"namespace"`
-	// Objects is a JSON array of the rendered and patched objects, in apply order.
+	// Helm is true for an add-on that becomes a Helm release on site.
+	Helm bool `json:"helm,omitempty"`
+	// Objects is a JSON array of the rendered and patched objects, in apply
+	// order. With Helm, it is a JSON object of the chart, its values and its patches.
 	Objects Blob `json:"objects"`
 	// Manifest is the OCI artifact that holds the objects. New fills it in.
 	Manifest Blob `json:"manifest"`
@@ -181,6 +186,16 @@ func (c *Contents) For(platform string, roles ...cluster.Role) *Contents {
 		part.Addons = nil
 	}
 	return &part
+}
+
+// NodeBlobs is Blobs without those that no node of the bundle's platforms needs.
+func (c *Contents) NodeBlobs() []Blob {
+	forNodes := *c
+	forNodes.Images = slices.Clone(c.Images)
+	for i := range forNodes.Images {
+		forNodes.Images[i].Rest = nil
+	}
+	return forNodes.Blobs()
 }
 
 // Blobs lists every artifact's blobs, each once.

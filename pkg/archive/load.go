@@ -23,8 +23,8 @@ func Load(ctx context.Context, root []byte, open Opener) (*Bundle, error) {
 	switch kind := b.manifest.ArtifactType; {
 	case err != nil || !strings.HasPrefix(kind, typeBundleAny):
 		return nil, errors.New("it is not a kubeferry bundle")
-	case kind != typeBundle && kind != typeBundleV2:
-		return nil, fmt.Errorf("its format %s needs a newer kubeferry; this one reads up to %s", kind, typeBundleV2)
+	case kind != typeBundle && kind != typeBundleV2 && kind != typeBundleV3:
+		return nil, fmt.Errorf("its format %s needs a newer kubeferry; this one reads up to %s", kind, typeBundleV3)
 	case len(b.manifest.Layers) < 2 || slices.ContainsFunc(b.manifest.Layers, func(d ocispec.Descriptor) bool { return !Blob{d.Digest, d.Size}.valid() }):
 		return nil, errors.New("its root manifest is malformed")
 	}

@@ -22,6 +22,8 @@ type Network struct {
 	Mirrors []string
 	// CAFiles hold CAs to trust beside the system's.
 	CAFiles []string
+	// PlainHTTP are the registries, as HOST[:PORT], that may be reached without TLS.
+	PlainHTTP []string
 }
 
 // Open reads and verifies a bundle's description, and checks that the archive
@@ -57,7 +59,7 @@ func open(ctx context.Context, source string, network Network) (*Bundle, error) 
 }
 
 func (n Network) client() (*fetch.Client, error) {
-	return fetch.New(fetch.Options{Mirrors: n.Mirrors, CAFiles: n.CAFiles})
+	return fetch.New(fetch.Options{Mirrors: n.Mirrors, CAFiles: n.CAFiles, PlainHTTP: n.PlainHTTP})
 }
 
 func openTar(ctx context.Context, medium volume.Medium, source string) (*Bundle, error) {

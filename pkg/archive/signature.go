@@ -54,6 +54,22 @@ func (b *Bundle) attach(manifest []byte) error {
 	return nil
 }
 
+// Signature returns the signature manifest, or nil.
+func (b *Bundle) Signature() []byte {
+	if !b.Signed() {
+		return nil
+	}
+	return b.signature.manifest
+}
+
+// SetSignature gives a loaded bundle what Signature returned. Only CheckSignature says whether it fits.
+func (b *Bundle) SetSignature(manifest []byte) error {
+	if b.signature = nil; manifest == nil {
+		return nil
+	}
+	return b.attach(manifest)
+}
+
 // Signed reports whether the bundle has a signature. Only CheckSignature says whose.
 func (b *Bundle) Signed() bool { return b.signature != nil }
 

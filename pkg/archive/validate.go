@@ -106,7 +106,7 @@ func (c *Contents) Complete(platform string, roles ...cluster.Role) error {
 	if c.Kubernetes == "" {
 		return fmt.Errorf("bundle %s holds no Kubernetes; add it to a running node with `nodeinstall load`", c.Name)
 	}
-	release, err := catalog.Release(c.Kubernetes)
+	release, err := catalog.Release(c.Kubernetes, c.Extras...)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubeferry/kubeferry/internal/bundler/objects"
+	"github.com/kubeferry/kubeferry/internal/addon/objects"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/bundler"
 )

@@ -34,6 +34,7 @@ func Build(ctx context.Context, o BuildOptions) (*Written, error) {
 	if err := errors.Join(p.checkFresh(), p.checkOutput(o), keyErr); err != nil {
 		return nil, err
 	}
+	p.warnOfUnmatchedMirrors(p.lock, o.Since)
 	var base *archive.Bundle
 	if o.Since != "" {
 		if base, err = openBase(ctx, o); err != nil {
@@ -88,8 +89,8 @@ func (p *project) checkOutput(o BuildOptions) error {
 	}
 	for _, a := range p.spec.Addons {
 		names := a.Manifests
-		if a.Chart != nil {
-			names = slices.Concat(names, a.Chart.ValuesFiles, []string{a.Chart.Ref})
+		if c := a.AnyChart(); c != nil {
+			names = slices.Concat(names, c.ValuesFiles, []string{c.Ref})
 		}
 		for _, name := range names {
 			sources = append(sources, p.local(name))

@@ -220,8 +220,8 @@ func TestDeltaFetchesAndCarriesOnlyWhatIsNew(t *testing.T) {
 	p.options.Output, p.options.Cache = p.path("delta.tar"), t.TempDir()
 	p.up.Requests("")
 	delta := p.build()
-	if got := p.up.Requests("/blobs/"); len(got) != 2 {
-		t.Errorf("fetched %v, want the new config and layer", got)
+	if got := p.up.Requests("/blobs/"); len(got) != 3 {
+		t.Errorf("fetched %v, want both configs and the new layer", got)
 	}
 	if delta.Base() != base.Contents.Digest() {
 		t.Errorf("the base is %s, want %s", delta.Base(), base.Contents.Digest())

@@ -24,7 +24,8 @@ const compressors = 4
 func (p *project) pinned(ctx context.Context) (*wanted, error) {
 	addons, err := p.renderAddons(ctx, p.lock, true)
 	errs := []error{err}
-	for _, a := range addons {
+	for i, a := range addons {
+		addons[i].pin.Found = p.lock.Addon(a.Name).Found
 		if a.Objects.Digest != p.lock.Addon(a.Name).Objects {
 			errs = append(errs, fmt.Errorf("%s is stale: the files of add-on %s have changed since; run `bundle lock`", p.lockPath, a.Name))
 		}
@@ -36,6 +37,10 @@ func (p *project) pinned(ctx context.Context) (*wanted, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := w.addFound(); err != nil {
+		return nil, err
+	}
+	p.warnOfLackingImages(w)
 	for i, image := range w.images {
 		w.images[i].Digest = p.lock.Image(image.Name())
 		if w.images[i].Digest == "" || image.Digest != "" && image.Digest != w.images[i].Digest {
@@ -61,6 +66,7 @@ func (p *project) gather(ctx context.Context, installers string) (*archive.Conte
 	c := &archive.Contents{
 		Name: p.spec.Name, Kubeferry: version.Number, Kubernetes: p.spec.Kubernetes, Platforms: p.spec.Platforms,
 		Images: make([]archive.Image, len(w.images)), Files: make([]archive.File, len(w.files)),
+		Extras: p.spec.Extras,
 	}
 	for _, a := range w.addons {
 		c.Addons = append(c.Addons, a.Addon)

@@ -33,6 +33,11 @@ type manifest struct {
 	blob archive.Blob
 }
 
+// unfitError says that a reference exists, but is no image for the bundle's platforms.
+type unfitError struct{ error }
+
+func unfitf(format string, args ...any) error { return unfitError{fmt.Errorf(format, args...)} }
+
 // describeImage reads a pinned image's manifests for every platform of the spec.
 func (p *project) describeImage(ctx context.Context, want wantedImage) (archive.Image, error) {
 	image := archive.Image{Repository: want.Repository, Tag: want.Tag, Component: want.component, Roles: want.roles}
@@ -106,7 +111,7 @@ func (p *project) variant(ctx context.Context, repository string, m *manifest, p
 		labelled = entry.Platform != nil
 	}
 	if !types.MediaType(m.Config.MediaType).IsConfig() {
-		return v, fmt.Errorf("it is not a container image: its config has the type %q", m.Config.MediaType)
+		return v, unfitf("it is not a container image: its config has the type %q", m.Config.MediaType)
 	}
 	for _, d := range append(m.Layers, m.Config) {
 		if !types.MediaType(d.MediaType).IsDistributable() {
@@ -118,10 +123,16 @@ func (p *project) variant(ctx context.Context, repository string, m *manifest, p
 		v.Layers = append(v.Layers, archive.Blob{Digest: d.Digest, Size: d.Size})
 	}
 	v.Layers, v.Config = v.Layers[:len(m.Layers)], v.Layers[len(m.Layers)]
-	if labelled {
-		return v, nil
+	config, err := p.config(ctx, repository, v.Config)
+	if err != nil {
+		return v, err
 	}
-	return v, p.checkConfig(ctx, repository, v)
+	if has := config.OS + "/" + config.Architecture; !labelled && has != platform {
+		return v, unfitf("it has no %s, only: %s", platform, has)
+	}
+	layers, err := pairLayers(m.Layers, config.RootFS.DiffIDs)
+	p.layers.add(layers)
+	return v, err
 }
 
 // choose picks the entry that containerd would: the platform's plain variant,
@@ -146,28 +157,37 @@ func choose(entries []ocispec.Descriptor, platform string) (ocispec.Descriptor, 
 	if i := slices.IndexFunc(entries, func(e ocispec.Descriptor) bool { return e.Platform == nil }); i >= 0 {
 		return entries[i], nil
 	}
-	return ocispec.Descriptor{}, fmt.Errorf("it has no %s, only: %s", platform, strings.Join(has, ", "))
+	return ocispec.Descriptor{}, unfitf("it has no %s, only: %s", platform, strings.Join(has, ", "))
 }
 
-func (p *project) checkConfig(ctx context.Context, repository string, v archive.Variant) error {
-	r, err := p.imageBlob(ctx, repository, v.Config)
+// imageConfig leaves out the fields that we do not check, so that an odd one does no harm.
+type imageConfig struct {
+	ocispec.Platform
+	RootFS ocispec.RootFS `json:"rootfs"`
+}
+
+func (p *project) config(ctx context.Context, repository string, b archive.Blob) (config imageConfig, _ error) {
+	r, err := p.imageBlob(ctx, repository, b)
 	if err != nil {
-		return err
+		return config, err
 	}
 	data, err := fetch.ReadAll(r, fetch.MaxManifest)
-	var config ocispec.Platform
 	if err == nil {
 		err = json.Unmarshal(data, &config)
 	}
 	if err != nil {
-		return fmt.Errorf("read its config: %w", err)
+		return config, fmt.Errorf("read its config: %w", err)
 	}
-	if has := config.OS + "/" + config.Architecture; has != v.Platform {
-		return fmt.Errorf("it has no %s, only: %s", v.Platform, has)
-	}
-	return nil
+	return config, nil
 }
 
+// imageBlob streams a config or a layer. It refuses a layer that a node could not unpack.
 func (p *project) imageBlob(ctx context.Context, repository string, b archive.Blob) (io.ReadCloser, error) {
-	return p.cache.Through(ctx, b.Digest, b.Size, func() (io.ReadCloser, error) { return p.client.Blob(ctx, repository, b.Digest) })
+	r, err := p.cache.Through(ctx, b.Digest, b.Size, func() (io.ReadCloser, error) {
+		return p.client.Blob(ctx, repository, b.Digest)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return checkLayer(ctx, r, p.layers.about(b.Digest))
 }

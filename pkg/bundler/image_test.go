@@ -31,7 +31,7 @@ func TestAttestationsAndOtherPlatformsAreLeftOut(t *testing.T) {
 	p := newProject(t, "platforms: [linux/arm64]\nimages: ["+app+":1]")
 	p.up.Image(app+":1", "")
 	got := p.build().Contents.Images[0].Variants[0].Layers[0].Digest
-	if want := digest.FromBytes(upstreamtest.Noise("linux/arm64", 5000)); got != want {
+	if want := digest.FromBytes(upstreamtest.Gzip(upstreamtest.Layer("linux/arm64", 5000))); got != want {
 		t.Errorf("the first layer is %s, want arm64's", got)
 	}
 	if blobs := p.up.Requests("/blobs/"); len(blobs) != 3 {
@@ -97,7 +97,7 @@ func TestWrongBytesFromARegistryFailTheBuild(t *testing.T) {
 	m := p.up.Single(app, "linux/amd64", "")
 	root := p.up.Manifest(app, "1", m.MediaType, m)
 	p.lock()
-	p.up.File("/v2/"+app+"/blobs/"+m.Layers[0].Digest.String(), upstreamtest.Noise("wrong", 5000))
+	p.up.File("/v2/"+app+"/blobs/"+m.Layers[0].Digest.String(), upstreamtest.Noise("wrong", int(m.Layers[0].Size)))
 	wantError(t, p.tryBuild(), "image "+app+":1", "expected "+m.Layers[0].Digest.String())
 	p.options.Cache = t.TempDir()
 	p.up.File("/v2/"+app+"/manifests/"+root.Digest.String(), []byte("{}"))

@@ -11,9 +11,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/opencontainers/go-digest"
+
+	"github.com/kubeferry/kubeferry/internal/addon/objects"
 	"github.com/kubeferry/kubeferry/internal/blob"
 	"github.com/kubeferry/kubeferry/internal/bundler/helmchart"
-	"github.com/kubeferry/kubeferry/internal/bundler/objects"
 	"github.com/kubeferry/kubeferry/internal/fetch"
 	"github.com/kubeferry/kubeferry/pkg/lock"
 	"github.com/kubeferry/kubeferry/pkg/spec"
@@ -72,26 +74,29 @@ func (in *inputs) download(ctx context.Context, source string, chart *spec.Chart
 	if chart != nil {
 		pin.Version, limit = chart.Version, helmchart.MaxSize
 	}
-	pin, err := in.locate(ctx, pin, chart)
-	if err != nil {
-		return nil, err
+	pin, known := in.known(pin)
+	if !known && in.frozen {
+		return nil, fmt.Errorf("%s does not pin it; run `bundle lock`", in.lockPath)
 	}
-	open := func() (io.ReadCloser, error) {
-		if repository, ok := strings.CutPrefix(cmp.Or(pin.URL, pin.Source), "oci://"); ok {
-			return in.client.Blob(ctx, repository, pin.Digest)
+	address := cmp.Or(pin.URL, source)
+	var err error
+	if !known && chart != nil {
+		if address, err = in.locate(ctx, &pin, chart); err != nil {
+			return nil, err
 		}
-		return in.client.Get(ctx, cmp.Or(pin.URL, pin.Source), 0, -1)
 	}
-	var body io.ReadCloser
-	if pin.Digest == "" {
-		body, err = open()
-	} else {
-		body, err = in.cache.Through(ctx, pin.Digest, blob.UnknownSize, open)
+	data, err := in.load(ctx, pin.Digest, limit, func() (io.ReadCloser, error) {
+		switch {
+		case chart == nil:
+			return in.client.Get(ctx, address, 0, -1)
+		case known && chart.InRepository():
+			return in.openPinnedChart(ctx, pin)
+		}
+		return helmchart.Open(ctx, in.client, source, address, pin.Digest)
+	})
+	if mismatch, wrong := errors.AsType[*blob.MismatchError](err); wrong && !known {
+		return nil, in.explainWrongDigest(address, mismatch)
 	}
-	if err != nil {
-		return nil, err
-	}
-	data, err := fetch.ReadAll(body, limit)
 	if err != nil {
 		return nil, explainMismatch(err)
 	}
@@ -104,25 +109,73 @@ func (in *inputs) download(ctx context.Context, source string, chart *spec.Chart
 	return data, err
 }
 
-// locate completes a pin from the lock, or else as far as upstream's indexes can.
-func (in *inputs) locate(ctx context.Context, pin lock.Download, chart *spec.Chart) (_ lock.Download, err error) {
+// known completes a pin from this run or from the lock.
+func (in *inputs) known(pin lock.Download) (lock.Download, bool) {
 	for _, known := range slices.Concat(in.used, in.kept) {
 		if known.Source == pin.Source && known.Version == pin.Version {
-			return known, nil
+			return known, true
 		}
 	}
+	return pin, false
+}
+
+// locate completes a chart's pin as far as upstream's indexes can, and returns where the chart is.
+func (in *inputs) locate(ctx context.Context, pin *lock.Download, chart *spec.Chart) (address string, err error) {
+	address = pin.Source
 	switch {
-	case in.frozen:
-		return pin, fmt.Errorf("%s does not pin it; run `bundle lock`", in.lockPath)
-	case chart != nil && chart.InRepository():
-		pin.URL, pin.Digest, err = helmchart.FindInRepository(ctx, in.client, pin.Source, pin.Version)
+	case chart.InRegistry():
+		pin.Digest, err = helmchart.FindInRegistry(ctx, in.client, pin.Source, pin.Version)
+	case chart.InRepository():
+		address, pin.Digest, err = helmchart.FindInRepository(ctx, in.client, pin.Source, pin.Version)
+		if helmchart.Lockable(in.client, pin.Source, address) {
+			pin.URL = address
+		}
 	}
-	// A chart repository's index may point into a registry, with a tag.
-	if repository, ok := strings.CutPrefix(cmp.Or(pin.URL, pin.Source), "oci://"); ok && err == nil {
-		pin.URL = strings.TrimSuffix(pin.URL, ":"+pin.Version)
-		pin.Digest, err = helmchart.FindInRegistry(ctx, in.client, strings.TrimSuffix(repository, ":"+pin.Version), pin.Version)
+	return address, err
+}
+
+// load reads a download, through the cache if its digest is known.
+func (in *inputs) load(
+	ctx context.Context, d digest.Digest, limit int64, open func() (io.ReadCloser, error),
+) (_ []byte, err error) {
+	var body io.ReadCloser
+	if d == "" {
+		body, err = open()
+	} else {
+		body, err = in.cache.Through(ctx, d, blob.UnknownSize, open)
 	}
-	return pin, err
+	if err != nil {
+		return nil, err
+	}
+	return fetch.ReadAll(body, limit)
+}
+
+// openPinnedChart asks the repository's index again if the lock's URL does not serve.
+// Upstream and each mirror may keep a chart at another address; the digest holds for all.
+func (in *inputs) openPinnedChart(ctx context.Context, pin lock.Download) (io.ReadCloser, error) {
+	var pinnedErr error
+	if pin.URL != "" {
+		body, err := helmchart.Open(ctx, in.client, pin.Source, pin.URL, pin.Digest)
+		if err == nil {
+			return body, nil
+		}
+		pinnedErr = err
+	}
+	address, _, err := helmchart.FindInRepository(ctx, in.client, pin.Source, pin.Version)
+	if err != nil || address == pin.URL {
+		return nil, cmp.Or(pinnedErr, err)
+	}
+	return helmchart.Open(ctx, in.client, pin.Source, address, pin.Digest)
+}
+
+// explainWrongDigest is for a digest that upstream has just given, so that updating the lock would not help.
+func (in *inputs) explainWrongDigest(address string, mismatch *blob.MismatchError) error {
+	if strings.HasPrefix(address, "oci://") {
+		return fmt.Errorf("%w; the registry's copy is damaged, so ask its owner to push the chart again", mismatch)
+	}
+	return fmt.Errorf("%s has the digest %s, but the repository's index gives %s\n"+
+		"ask its owner to rebuild the index or, if you trust the file, set the chart's ref to %s",
+		fetch.Redact(in.client.Mirrored(address)), mismatch.Got, mismatch.Want, fetch.Redact(address))
 }
 
 func explainMismatch(err error) error {

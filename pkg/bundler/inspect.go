@@ -14,6 +14,7 @@ type Summary struct {
 	Kubeferry  string        `json:"kubeferry"`
 	Kubernetes string        `json:"kubernetes,omitempty"`
 	Platforms  []string      `json:"platforms"`
+	Extras     []string      `json:"extras,omitempty"`
 	// Signed says only that there is a signature; CheckSignature says whose.
 	Signed bool `json:"signed"`
 	// Release is the same for a bundle and its deltas. Base is, for a delta, the release that it builds on.
@@ -28,5 +29,6 @@ func Inspect(b *archive.Bundle) Summary {
 	return Summary{
 		Name: c.Name, Digest: b.Digest(), Size: b.Size(), Signed: b.Signed(), Release: c.Digest(), Base: b.Base(),
 		Kubeferry: c.Kubeferry, Kubernetes: c.Kubernetes, Platforms: c.Platforms, Artifacts: c.Artifacts(),
+		Extras: c.Extras,
 	}
 }

@@ -1,7 +1,6 @@
 package bundler
 
 import (
-	"bytes"
 	"context"
 	"debug/buildinfo"
 	"fmt"
@@ -26,17 +25,19 @@ func (p *project) packInstaller(ctx context.Context, dir, platform string) (arch
 	if err != nil {
 		return archive.File{}, err
 	}
-	program, err := os.ReadFile(name)
+	program, err := os.Open(name)
 	if err != nil {
 		return archive.File{}, err
 	}
-	if err := checkInstallerVersion(name, program); err != nil {
-		return archive.File{}, err
-	}
+	defer program.Close()
 	var b archive.Blob
+	var stamp version.Finder
 	b.Digest, b.Size, err = p.cache.Put(func(w io.Writer) error {
-		_, err := blob.Copy(ctx, w, bytes.NewReader(program))
-		return err
+		_, err := blob.Copy(ctx, io.MultiWriter(w, &stamp), program)
+		if err != nil {
+			return err
+		}
+		return checkInstallerVersion(name, stamp.Found)
 	})
 	if err != nil {
 		return archive.File{}, err
@@ -48,8 +49,7 @@ func (p *project) packInstaller(ctx context.Context, dir, platform string) (arch
 }
 
 // checkInstallerVersion refuses another release's installer, which the bundle would label as this one's.
-func checkInstallerVersion(name string, program []byte) error {
-	found := version.Read(program)
+func checkInstallerVersion(name, found string) error {
 	if found == version.Number {
 		return nil
 	}
@@ -62,7 +62,7 @@ func checkInstallerVersion(name string, program []byte) error {
 		name, origin, version.Number)
 }
 
-// findInstaller looks where `make build`, `make install` and the packages put it.
+// findInstaller looks where `make installers`, `make install` and the packages put it.
 func findInstaller(dir, arch string) (string, error) {
 	dirs := []string{dir}
 	if dir == "" {
@@ -84,5 +84,8 @@ func findInstaller(dir, arch string) (string, error) {
 			}
 		}
 	}
-	return "", fmt.Errorf("found no %s-linux-%s in %s; run `make build`, or name its folder with --installers", catalog.Installer, arch, strings.Join(dirs, " or "))
+	return "", fmt.Errorf("found no %s-linux-%s in %s\n"+
+		"run `make installers` in kubeferry's source folder, which puts it in bin/, "+
+		"or name the folder that has it with --installers",
+		catalog.Installer, arch, strings.Join(dirs, " or "))
 }

@@ -57,7 +57,10 @@ func Lock(ctx context.Context, o LockOptions) (*LockResult, error) {
 	if o.Check { // Local files need no network to be checked.
 		kept = withoutLocalFiles(kept)
 	}
-	next, err := p.pin(ctx, kept, versions)
+	next, err := p.pin(ctx, kept, versions, o.Check)
+	if next != nil && len(next.Addons) == len(p.spec.Addons) { // Otherwise, what the spec wants is not all known.
+		p.warnOfUnmatchedMirrors(next)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -80,15 +83,21 @@ func withoutLocalFiles(l *lock.Lock) *lock.Lock {
 }
 
 // pin makes a lock, asking upstream for what kept does not have.
-func (p *project) pin(ctx context.Context, kept *lock.Lock, versions map[string]string) (*lock.Lock, error) {
+func (p *project) pin(
+	ctx context.Context, kept *lock.Lock, versions map[string]string, check bool,
+) (*lock.Lock, error) {
 	addons, addonErr := p.renderAddons(ctx, kept, false)
 	w, err := expand(p.spec, versions, addons)
 	if err != nil {
 		return nil, errors.Join(addonErr, err)
 	}
+	confirmed, guessErr := p.confirmGuesses(ctx, w, kept, check)
+	if guessErr == nil {
+		p.warnOfLackingImages(w)
+	}
 	next := &lock.Lock{Spec: p.spec.Digest(), Versions: w.versions, Images: make([]lock.Image, len(w.images))}
 	imageErr := parallel.Each(ctx, fetch.Parallel, w.images, func(i int, image wantedImage) error {
-		pinned, err := p.pinImage(ctx, image, kept.Image(image.Name()))
+		pinned, err := p.pinImage(ctx, image, cmp.Or(confirmed[image.Name()], kept.Image(image.Name())), check)
 		next.Images[i] = lock.Image{Name: image.Name(), Digest: pinned}
 		return err
 	})
@@ -106,10 +115,10 @@ func (p *project) pin(ctx context.Context, kept *lock.Lock, versions map[string]
 		next.Files[len(next.Files)-1].SHA256[f.platform] = sums[i]
 	}
 	next.Images = slices.Compact(next.Images) // One image may be two components.
-	for _, a := range addons {
+	for _, a := range w.addons {
 		next.Addons = append(next.Addons, a.pin)
 	}
-	errs := []error{addonErr, imageErr, fileErr}
+	errs := []error{addonErr, guessErr, imageErr, fileErr}
 	for _, want := range p.spec.Packages {
 		sets, err := p.pinPackages(ctx, want, kept, upstreamPackages{p})
 		next.Packages = append(next.Packages, sets...)
@@ -118,9 +127,20 @@ func (p *project) pin(ctx context.Context, kept *lock.Lock, versions map[string]
 	return next, cmp.Or(context.Cause(ctx), errors.Join(errs...))
 }
 
-func (p *project) pinImage(ctx context.Context, image wantedImage, kept digest.Digest) (digest.Digest, error) {
+func (p *project) pinImage(
+	ctx context.Context, image wantedImage, kept digest.Digest, check bool,
+) (digest.Digest, error) {
 	if kept != "" && (image.Digest == "" || image.Digest == kept) {
 		return kept, nil
+	}
+	if locked := p.lock.Image(image.Name()); check && locked != "" { // A pin that still holds costs no pull.
+		same, err := p.client.Names(ctx, image.Repository, image.Version(), locked)
+		if err != nil {
+			return "", fmt.Errorf("image %s: %w", image.Name(), err)
+		}
+		if same {
+			return locked, nil
+		}
 	}
 	if image.Digest == "" {
 		manifest, err := p.client.Manifest(ctx, image.Repository, image.Tag)

@@ -2,6 +2,7 @@ package bundler_test
 
 import (
 	"bytes"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -92,4 +93,35 @@ func TestReleasedFormatsStillOpen(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestCheckPullsOnlyWhatMoved(t *testing.T) {
+	p := newProject(t, "")
+	p.up.Image(app+":1", "")
+	p.up.Image(app+":2", "")
+	p.write("bundle.yaml", header+"images: ["+app+":1, "+app+":2, "+app+"@"+p.up.Image(app+":3", "").String()+"]")
+	p.lock()
+	p.options.Cache = t.TempDir()
+	checkLock := func(changes int) []string {
+		p.up.Requests("")
+		if got := p.changes(bundler.LockOptions{Check: true}); len(got) != changes {
+			t.Errorf("got %v, want %d changes", got, changes)
+		}
+		return p.up.Requests("GET /v2/" + app + "/manifests/")
+	}
+	if got := checkLock(0); len(got) > 0 {
+		t.Errorf("with nothing moved, check pulled %v", got)
+	}
+	p.up.Image(app+":2", "moved")
+	if got := checkLock(1); len(got) != 2 {
+		t.Errorf("check pulled %v, want the moved index and its platform's manifest", got)
+	}
+	p.up.SetFault(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == http.MethodHead {
+			w.WriteHeader(http.StatusMethodNotAllowed)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+	checkLock(1)
 }

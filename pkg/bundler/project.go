@@ -42,12 +42,13 @@ type project struct {
 	client   *fetch.Client
 	cache    *cache.Cache
 	ui       *ui.Printer
+	layers   layerClaims
 }
 
 func openProject(o Options) (p *project, err error) {
 	p = &project{specPath: cmp.Or(o.Spec, "bundle.yaml"), ui: ui.New(o.Progress)}
 	p.lockPath = cmp.Or(o.Lock, p.local("images.lock"))
-	if p.client, err = fetch.New(fetch.Options{Mirrors: o.Mirrors, CAFiles: o.CAFiles, Offline: o.Offline}); err != nil {
+	if p.client, err = newClient(o.Network, o.Offline); err != nil {
 		return nil, err
 	}
 	if p.spec, err = spec.Load(p.specPath); errors.Is(err, fs.ErrNotExist) {
@@ -62,6 +63,10 @@ func openProject(o Options) (p *project, err error) {
 	}
 	p.cache, err = cache.Open(o.Cache)
 	return p, err
+}
+
+func newClient(n archive.Network, offline bool) (*fetch.Client, error) {
+	return fetch.New(fetch.Options{Mirrors: n.Mirrors, CAFiles: n.CAFiles, PlainHTTP: n.PlainHTTP, Offline: offline})
 }
 
 // local resolves a path that the spec gives.

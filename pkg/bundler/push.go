@@ -10,7 +10,6 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/kubeferry/kubeferry/internal/bundler/upload"
-	"github.com/kubeferry/kubeferry/internal/fetch"
 	"github.com/kubeferry/kubeferry/internal/imageref"
 	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/internal/ui"
@@ -51,7 +50,7 @@ func Push(ctx context.Context, b *archive.Bundle, reference string, o PushOption
 	if err != nil {
 		return nil, err
 	}
-	client, err := fetch.New(fetch.Options{Mirrors: o.Mirrors, CAFiles: o.CAFiles})
+	client, err := newClient(o.Network, false)
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ func PushImages(ctx context.Context, b *archive.Bundle, prefix string, o PushOpt
 	if err != nil {
 		return nil, err
 	}
-	client, err := fetch.New(fetch.Options{Mirrors: o.Mirrors, CAFiles: o.CAFiles})
+	client, err := newClient(o.Network, false)
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ type wantedFile struct {
 func expand(s *spec.Spec, locked map[string]string, addons []rendered) (*wanted, error) {
 	w := &wanted{versions: map[string]string{}, addons: addons}
 	if s.Kubernetes != "" {
-		release, err := catalog.Release(s.Kubernetes)
+		release, err := catalog.Release(s.Kubernetes, s.Extras...)
 		if err != nil {
 			return nil, err
 		}
@@ -57,6 +57,9 @@ func expand(s *spec.Spec, locked map[string]string, addons []rendered) (*wanted,
 			}
 		}
 	}
+	if s.NeedsHelm() {
+		w.addHelm(s, locked)
+	}
 	for _, image := range s.Images {
 		if err := w.addImage(image.Ref, "", image.Roles); err != nil {
 			return nil, err
@@ -64,7 +67,7 @@ func expand(s *spec.Spec, locked map[string]string, addons []rendered) (*wanted,
 	}
 	for _, a := range addons {
 		for _, image := range a.images {
-			if err := w.addImage(image.String(), "", []cluster.Role{cluster.ControlPlane, cluster.Worker}); err != nil {
+			if err := w.addImage(image.String(), "", podRoles()); err != nil {
 				return nil, fmt.Errorf("add-on %s: %w", a.Name, err)
 			}
 		}
@@ -74,6 +77,9 @@ func expand(s *spec.Spec, locked map[string]string, addons []rendered) (*wanted,
 	}
 	return w, nil
 }
+
+// podRoles are the roles of the nodes on which an add-on's pod may run.
+func podRoles() []cluster.Role { return []cluster.Role{cluster.ControlPlane, cluster.Worker} }
 
 func (w *wanted) addComponent(s *spec.Spec, c catalog.Component) error {
 	override := s.Components[c.Name]
@@ -87,7 +93,25 @@ func (w *wanted) addComponent(s *spec.Spec, c catalog.Component) error {
 	if slices.ContainsFunc(s.Files, func(f spec.File) bool { return slices.Contains(f.Provides, c.Name) }) {
 		return nil
 	}
-	source := override.Source
+	w.addFile(wantedFile{File: download(c, override.Source, roles), version: c.Version, core: true}, s.Platforms)
+	return nil
+}
+
+// addHelm adds the program that installs Helm add-ons. It is no core component, since changing it takes no upgrade.
+func (w *wanted) addHelm(s *spec.Spec, locked map[string]string) {
+	c := catalog.Helm()
+	override := s.Components[c.Name]
+	c.Version = cmp.Or(override.Version, locked[c.Name], c.Version)
+	if override.Version == "" {
+		w.versions[c.Name] = c.Version
+	}
+	f := download(c, override.Source, []cluster.Role{cluster.ControlPlane})
+	f.Name = catalog.HelmFile
+	w.addFile(wantedFile{File: f, version: c.Version}, s.Platforms)
+}
+
+// download describes a component's file, from the source that the spec gives or else from the catalog's.
+func download(c catalog.Component, source spec.Source, roles []cluster.Role) spec.File {
 	if source.URL == "" && source.Path == "" {
 		source.URL = c.URL
 		if source.SHA256 == "" {
@@ -95,8 +119,7 @@ func (w *wanted) addComponent(s *spec.Spec, c catalog.Component) error {
 		}
 	}
 	f := spec.File{Name: c.Name, Source: source, Install: c.Install, Extract: c.Extract, Roles: roles}
-	w.addFile(wantedFile{File: substitute(f, c.Expand), version: c.Version, core: true}, s.Platforms)
-	return nil
+	return substitute(f, c.Expand)
 }
 
 // addImage merges an image that is asked for twice.

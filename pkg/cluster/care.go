@@ -19,6 +19,8 @@ type EtcdSettings struct {
 	DataDir   string  `json:"dataDir,omitempty"`
 	ExtraArgs Args    `json:"extraArgs,omitempty"`
 	Backups   Backups `json:"backups,omitzero"`
+	// SeparateEvents keeps Kubernetes' events in a second etcd cluster on the same nodes.
+	SeparateEvents bool `json:"separateEvents,omitempty"`
 }
 
 // Backups configures the snapshots that each etcd member takes on a timer.
@@ -41,6 +43,11 @@ type Preflight struct {
 type Upgrade struct {
 	// Batch is how many workers are drained at once.
 	Batch int `json:"batch,omitempty"`
+}
+
+// AllowsRemoteOperations is true unless the site has switched them off.
+func (c *Cluster) AllowsRemoteOperations() bool {
+	return c.RemoteOperations == nil || *c.RemoteOperations
 }
 
 // validateCounts refuses a written zero, which the defaults would replace in silence.

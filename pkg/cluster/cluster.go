@@ -26,8 +26,18 @@ type Cluster struct {
 	Certificates      Certificates `json:"certificates,omitzero"`
 	Trust             Trust        `json:"trust,omitzero"`
 	Registries        []Registry   `json:"registries,omitempty"`
+	Proxy             Proxy        `json:"proxy,omitzero"`
 	Preflight         Preflight    `json:"preflight,omitzero"`
 	Upgrade           Upgrade      `json:"upgrade,omitzero"`
+	// RemoteOperations, if false, has each node refuse the orders of the `cluster` commands.
+	RemoteOperations *bool `json:"remoteOperations,omitempty"`
+	// Addons are by name.
+	Addons map[string]Addon `json:"addons,omitempty"`
+	// Profile is "cis" for a cluster that meets the CIS Kubernetes Benchmark.
+	Profile  string   `json:"profile,omitempty"`
+	Files    []File   `json:"files,omitempty"`
+	Firewall Firewall `json:"firewall,omitzero"`
+	Metrics  Metrics  `json:"metrics,omitzero"`
 }
 
 // Node is one host.
@@ -39,6 +49,15 @@ type Node struct {
 	Labels  map[string]string `json:"labels,omitempty"`
 	// Taints are written as kubectl takes them: key=value:Effect.
 	Taints []string `json:"taints,omitempty"`
+	// Kubelet and Containerd are laid over the cluster's settings.
+	Kubelet    NodeSettings `json:"kubelet,omitzero"`
+	Containerd NodeSettings `json:"containerd,omitzero"`
+}
+
+// NodeSettings configure one node's kubelet or containerd.
+type NodeSettings struct {
+	ExtraArgs Args  `json:"extraArgs,omitempty"`
+	Config    Patch `json:"config,omitempty"`
 }
 
 // Network describes the cluster's own networks.
@@ -50,21 +69,14 @@ type Network struct {
 	Plugin string `json:"plugin,omitempty"`
 	// Backend is flannel's "vxlan" or "host-gw".
 	Backend string `json:"backend,omitempty"`
+	// DenyEgress are networks that pods cannot reach.
+	DenyEgress *Networks `json:"denyEgress,omitempty"` // A pointer keeps Network comparable.
 }
 
 // DNS configures CoreDNS.
 type DNS struct {
 	// Upstreams answer for names outside the cluster. With none, such names do not resolve.
 	Upstreams []string `json:"upstreams,omitempty"`
-}
-
-// API configures the API servers.
-type API struct {
-	// Names are extra host names and addresses for their certificates.
-	Names []string `json:"names,omitempty"`
-	// Endpoint is the HOST:PORT of the site's own balancer, used in place of the node-local one.
-	Endpoint  string `json:"endpoint,omitempty"`
-	ExtraArgs Args   `json:"extraArgs,omitempty"`
 }
 
 // Args are command-line flags, named without their leading dashes.
@@ -136,6 +148,10 @@ func Load(path string) (*Cluster, error) {
 	c.validatePatches(doc)
 	c.validate(doc, filepath.Dir(path))
 	c.validateSiteServers(doc)
+	c.validateLoginsAreRead(doc)
+	c.validateFilePlaces(doc)
+	c.validateAPIFiles(doc)
+	c.validateAPIFlags(doc)
 	return c.unlessInvalid(doc)
 }
 
@@ -165,6 +181,12 @@ func (c *Cluster) validate(doc *strictyaml.Document, dir string) {
 	c.validateCare(doc)
 	c.validateSettings(doc)
 	c.validateTrust(doc, dir)
+	c.validateRegistries(doc, dir)
+	c.Proxy.validate(doc)
+	c.validateAddons(doc, dir)
+	c.validateFiles(doc, dir)
+	c.validateAPI(doc, dir)
+	c.validateTraffic(doc)
 }
 
 func (c *Cluster) unlessInvalid(doc *strictyaml.Document) (*Cluster, error) {

@@ -21,6 +21,7 @@ func (c *Cluster) validateSiteServers(doc *strictyaml.Document) {
 		c.checkOutside(doc, fmt.Sprintf("dns.upstreams[%d]", i), "//"+upstream)
 	}
 	c.checkOutside(doc, "api.endpoint", "//"+c.API.Endpoint)
+	c.checkOutside(doc, "proxy.url", c.Proxy.URL)
 	for i, registry := range c.Registries {
 		c.checkOutside(doc, fmt.Sprintf("registries[%d].host", i), "//"+registry.Host)
 		for j, mirror := range registry.Mirrors {

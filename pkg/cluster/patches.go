@@ -20,6 +20,10 @@ func (c *Cluster) validatePatches(doc *strictyaml.Document) {
 	patchcheck.KubeProxy(doc, "kubeProxy.config", c.KubeProxy.Config)
 	patchcheck.Containerd(doc, "containerd.config", c.Containerd.Config)
 	patchcheck.Kubeadm(doc, "kubeadm.config", c.Kubeadm.Config)
+	for i, n := range c.Nodes {
+		patchcheck.Kubelet(doc, fmt.Sprintf("nodes[%d].kubelet.config", i), n.Kubelet.Config)
+		patchcheck.Containerd(doc, fmt.Sprintf("nodes[%d].containerd.config", i), n.Containerd.Config)
+	}
 	for i, p := range c.Kubeadm.Patches {
 		patchcheck.Pod(doc, fmt.Sprintf("kubeadm.patches[%d].patch", i), p.Patch)
 	}

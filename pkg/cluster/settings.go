@@ -15,6 +15,27 @@ import (
 
 var flagPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
+// The flags that kubeferry sets itself.
+var (
+	kubeletOwned    = []string{"root-dir", "config", "kubeconfig", "hostname-override", "node-ip", "cert-dir"}
+	containerdOwned = []string{"root", "config", "address"}
+)
+
+// HasSettings reports whether the node has kubelet or containerd settings of its own.
+func (n Node) HasSettings() bool {
+	return len(n.Kubelet.ExtraArgs)+len(n.Kubelet.Config)+len(n.Containerd.ExtraArgs)+len(n.Containerd.Config) > 0
+}
+
+// WithoutSettings returns nodes as the others may know them. A node's own settings may hold a password.
+func WithoutSettings(nodes []Node) []Node {
+	bare := slices.Clone(nodes)
+	for i := range bare {
+		bare[i].Kubelet = NodeSettings{}
+		bare[i].Containerd = NodeSettings{}
+	}
+	return bare
+}
+
 func (c *Cluster) validateSettings(doc *strictyaml.Document) {
 	strictyaml.OneOf(doc, "kubeProxy.mode", "mode", &c.KubeProxy.Mode, "iptables", "nftables")
 	for i := range c.Kubeadm.Patches {
@@ -28,8 +49,16 @@ func (c *Cluster) validateSettings(doc *strictyaml.Document) {
 	checkArgs(doc, "controllerManager", c.ControllerManager.ExtraArgs)
 	checkArgs(doc, "scheduler", c.Scheduler.ExtraArgs)
 	checkArgs(doc, "kubeProxy", c.KubeProxy.ExtraArgs)
-	checkArgs(doc, "kubelet", c.Kubelet.ExtraArgs, "root-dir", "config", "kubeconfig", "hostname-override", "node-ip", "cert-dir")
-	checkArgs(doc, "containerd", c.Containerd.ExtraArgs, "root", "config", "address")
+	checkArgs(doc, "kubelet", c.Kubelet.ExtraArgs, kubeletOwned...)
+	checkArgs(doc, "containerd", c.Containerd.ExtraArgs, containerdOwned...)
+	for i, n := range c.Nodes {
+		field := fmt.Sprintf("nodes[%d]", i)
+		checkArgs(doc, field+".kubelet", n.Kubelet.ExtraArgs, kubeletOwned...)
+		checkArgs(doc, field+".containerd", n.Containerd.ExtraArgs, containerdOwned...)
+		if n.HasSettings() && slices.Equal(n.Roles, []Role{Etcd}) {
+			doc.Addf(field, "a node with only the role etcd runs no kubelet and no containerd")
+		}
+	}
 	checkArgs(doc, "etcd", c.Etcd.ExtraArgs, "data-dir", "name", "config-file", "initial-cluster", "initial-cluster-state", "initial-cluster-token")
 	c.checkDataDirs(doc)
 	if files := c.Containerd.OpenFiles; files != 0 && (files < 1024 || files > 1<<30) {

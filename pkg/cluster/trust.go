@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -43,18 +41,6 @@ type Trust struct {
 	Keys []string `json:"keys,omitempty"`
 }
 
-// Registry tells containerd how to reach a registry inside the site.
-type Registry struct {
-	// Host is the registry as image names spell it.
-	Host string `json:"host"`
-	// Mirrors are URLs that are tried before the host itself.
-	Mirrors []string `json:"mirrors,omitempty"`
-	// CA is the PEM certificate that signed the host's and the mirrors'.
-	CA string `json:"ca,omitempty"`
-}
-
-var registryPattern = regexp.MustCompile(`^` + dnsName + `(:[0-9]{1,5})?$`)
-
 // Lifetime returns how long a newly issued certificate is valid.
 func (c Certificates) Lifetime() time.Duration {
 	d, _ := time.ParseDuration(c.Validity)
@@ -81,15 +67,6 @@ func (c *Cluster) validateTrust(doc *strictyaml.Document, dir string) {
 			return err
 		})
 	}
-	hosts := map[string]bool{}
-	for i := range c.Registries {
-		r, field := &c.Registries[i], fmt.Sprintf("registries[%d]", i)
-		r.validate(doc, field, dir)
-		if hosts[r.Host] {
-			doc.Addf(field+".host", "%s is listed twice", r.Host)
-		}
-		hosts[r.Host] = true
-	}
 }
 
 func (a *Authority) validate(doc *strictyaml.Document, field, dir string) {
@@ -102,20 +79,6 @@ func (a *Authority) validate(doc *strictyaml.Document, field, dir string) {
 			}
 			return err
 		})
-	}
-}
-
-func (r *Registry) validate(doc *strictyaml.Document, field, dir string) {
-	if r.Host = strings.ToLower(r.Host); !registryPattern.MatchString(r.Host) {
-		doc.Addf(field+".host", "%q is not HOST or HOST:PORT", r.Host)
-	}
-	for i, mirror := range r.Mirrors {
-		if u, err := url.Parse(mirror); err != nil || u.Host == "" || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
-			doc.Addf(fmt.Sprintf("%s.mirrors[%d]", field, i), "is not an https:// or http:// URL without a password")
-		}
-	}
-	if r.CA != "" {
-		inlinePublic(doc, field+".ca", dir, &r.CA, checkCerts)
 	}
 }
 

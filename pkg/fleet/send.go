@@ -13,6 +13,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/blob"
 	"github.com/kubeferry/kubeferry/internal/catalog"
 	"github.com/kubeferry/kubeferry/pkg/archive"
+	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 )
 
@@ -26,7 +27,11 @@ func (r *remote) send(ctx context.Context, id jobID, has inventory, b *archive.B
 		return err
 	}
 	needed := map[archive.Blob]bool{}
-	for _, blob := range share.Blobs() {
+	wanted := share.Blobs()
+	if r.node.Has(cluster.ControlPlane) { // It keeps the whole bundle, for the other nodes.
+		wanted = b.Contents.NodeBlobs()
+	}
+	for _, blob := range wanted {
 		needed[blob] = !slices.Contains(has.blobs, blob.Digest.Encoded())
 	}
 	err := r.copy(ctx, id.bundle(), func(w io.Writer) error {

@@ -21,6 +21,8 @@ type Change struct {
 	// Old is nil for an added artifact, and New for a removed one.
 	Old *Pin `json:"old,omitempty"`
 	New *Pin `json:"new,omitempty"`
+	// Effect says what becomes of an object that has left its add-on.
+	Effect string `json:"effect,omitempty"`
 }
 
 func (p Pin) String() string { return strings.TrimSpace(p.Version + " " + p.Digest) }
@@ -28,6 +30,8 @@ func (p Pin) String() string { return strings.TrimSpace(p.Version + " " + p.Dige
 func (c Change) String() string {
 	what := strings.TrimSpace(c.Kind + " " + c.Name + " " + c.Platform)
 	switch {
+	case c.Effect != "":
+		return "removed " + what + ": " + c.Effect
 	case c.Old == nil:
 		return "added " + what + ": " + c.New.String()
 	case c.New == nil:

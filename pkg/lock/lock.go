@@ -10,6 +10,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kubeferry/kubeferry/internal/blob"
+	"github.com/kubeferry/kubeferry/internal/imageref"
 	"github.com/kubeferry/kubeferry/internal/strictyaml"
 )
 
@@ -53,9 +54,21 @@ type Addon struct {
 	// Version is the chart's, if there is one.
 	Version   string     `json:"version,omitempty"`
 	Downloads []Download `json:"downloads,omitempty"`
-	// Objects is the digest of the rendered and patched objects. It stands for
-	// the local files too, whatever their comments and line ends.
+	// Objects is the digest of the rendered and patched objects, or of a Helm
+	// add-on's chart, values and patches. It stands for the local files too,
+	// whatever their line ends.
 	Objects digest.Digest `json:"objects"`
+	// Found lists the images that it names outside pod specs, and that the bundle has for no other reason.
+	Found []Found `json:"found,omitempty"`
+}
+
+// Found is an image that was guessed from an add-on, and what its registry said.
+type Found struct {
+	Image string `json:"image"`
+	// Where is the object and field, the chart's annotation or the known operator that names it.
+	Where string `json:"where"`
+	// Missing says why it is not bundled. If it is empty, the image is among the lock's Images.
+	Missing string `json:"missing,omitempty"`
 }
 
 // Download pins a chart, a manifest or a values file.
@@ -110,6 +123,11 @@ func Parse(name string, data []byte) (*Lock, error) {
 	for i, addon := range l.Addons {
 		unique(fmt.Sprintf("addons[%d]", i), "add-on "+addon.Name)
 		check(fmt.Sprintf("addons[%d].objects", i), addon.Objects)
+		for j, found := range addon.Found {
+			if _, err := imageref.Parse(found.Image); err != nil {
+				doc.Addf(fmt.Sprintf("addons[%d].found[%d].image", i, j), "%v", err)
+			}
+		}
 		for j, download := range addon.Downloads {
 			check(fmt.Sprintf("addons[%d].downloads[%d].digest", i, j), download.Digest)
 		}

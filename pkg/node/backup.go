@@ -94,6 +94,8 @@ func restore(ctx context.Context, h host.Host, r RestoreOptions, opts Options) (
 				return fmt.Errorf("read the backup's kit: %w", err)
 			}
 			s.UseKit(s.Own)
+			s.Out.Linef("note: this host takes the backup's kit, with the keys and CAs of that time; " +
+				"if they have been replaced since, give --kit with the current one")
 		}
 		if err := r.prepare(ctx, s, opts); err != nil {
 			return err

@@ -41,7 +41,7 @@ func (r *rig) wantNoEtcd(names ...string) {
 
 func TestNodesInstallInAnyOrder(t *testing.T) {
 	blankScenario(t, clusterFile{nodes: stacked.nodes}, func(r *rig) {
-		list := orders(upWithKits, r.named("w1", "cp3", "cp2", "cp1")...)
+		list := onEach(upWithKits, r.named("w1", "cp3", "cp2", "cp1")...)
 		for i := range list {
 			list[i].delay = time.Duration(i) * 15 * time.Second
 		}

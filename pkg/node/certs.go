@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/host"
-	"github.com/kubeferry/kubeferry/internal/node/kube"
-	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/internal/kit"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/certs"
@@ -40,6 +38,9 @@ func certificatesOf(s *session.Session) (list []Certificate) {
 	n := s.Node()
 	for _, leaf := range kit.Leaves(n.Cluster, n.Node.Node) {
 		installed := certs.First(certs.Installed(s.Host.Files, n, leaf.Name).Cert)
+		if leaf.Name == kit.KubeletServer && (!n.RenewsServingCertificate() || installed.NotAfter.IsZero()) {
+			continue // A node from release 0.1 has none yet.
+		}
 		list = append(list, Certificate{leaf.Name, n.LeafPath(leaf.Name), installed.NotAfter, false})
 	}
 	for _, file := range kit.Shared(n.Node.Node) {
@@ -49,25 +50,6 @@ func certificatesOf(s *session.Session) (list []Certificate) {
 		}
 	}
 	return list
-}
-
-// Kubeconfig returns a new administrator's kubeconfig, for use from any host that can reach this control plane.
-func Kubeconfig() ([]byte, error) { return kubeconfig(context.Background(), host.Local()) }
-
-func kubeconfig(ctx context.Context, h host.Host) ([]byte, error) {
-	return withSession(ctx, h, Options{}, func(s *session.Session) ([]byte, error) {
-		if err := s.Require(cluster.ControlPlane); err != nil {
-			return nil, err
-		}
-		c := s.Node().Cluster
-		ca := s.Kit.Authority(kit.KubernetesCA)
-		admin, err := ca.Issue(kit.AdminRequest(), c.Certificates.Lifetime())
-		if err != nil {
-			return nil, err
-		}
-		server := config.PublicAPI(c, s.Kit.Node)
-		return kube.Kubeconfig{Cluster: c.Name, User: kit.Admin, Server: server, CA: ca.Cert, Pair: admin}.Marshal()
-	})
 }
 
 // Renew replaces this node's certificates, and restarts what must restart. It
@@ -113,5 +95,19 @@ func rotateCA(ctx context.Context, h host.Host, opts Options) (*Result, error) {
 			return nil
 		}
 		return err
+	})
+}
+
+// RotateKeys gives this control plane a kit that carries the next stage of a key rotation.
+func RotateKeys(ctx context.Context, opts Options) (*Result, error) {
+	return rotateKeys(ctx, host.Local(), opts)
+}
+
+func rotateKeys(ctx context.Context, h host.Host, opts Options) (*Result, error) {
+	return operate(ctx, h, opts, func(s *session.Session) error {
+		if err := openNode(ctx, s, opts); err != nil {
+			return err
+		}
+		return plan.Reconcile(ctx, s, plan.Options{})
 	})
 }

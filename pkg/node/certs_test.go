@@ -87,7 +87,8 @@ func TestARotationKeepsTheClusterServingAndSkipsNoStage(t *testing.T) {
 
 func TestKubeconfigIsGivenOnlyOnAControlPlane(t *testing.T) {
 	scenario(t, stacked, func(r *rig) {
-		r.wantText(string(r.must("cp2", "kubeconfig").result.([]byte)), "server: https://10.0.0.2:6443")
+		r.wantText(string(r.must("cp2", "kubeconfig").result.([]byte)), "current-context: admin@test\n",
+			"server: https://10.0.0.2:6443\n  name: test\n", "server: https://10.0.0.3:6443\n  name: test-cp3\n")
 		r.mustFail("w1", "kubeconfig", "w1 is not a control plane")
 	})
 }

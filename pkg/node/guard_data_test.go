@@ -72,6 +72,7 @@ func (g *guard) deleted(e fake.Deleted) {
 		switch {
 		case strings.HasSuffix(file, ".backup"):
 			g.deletedBackups = append(g.deletedBackups, deletedBackup{m, file, content})
+		case strings.HasPrefix(file, eventsDir+"/"): // Events are disposable.
 		case strings.HasSuffix(file, "/member/snap/db") && !strings.HasPrefix(file, etcdDir+"/restoring/"):
 			g.rig.failf("%s on %s deleted etcd's data in %s", e.By.Args[0], m.Name, file)
 		}

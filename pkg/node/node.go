@@ -51,6 +51,14 @@ type Options struct {
 	NewCluster bool
 	// Without names the etcd members whose data EtcdRecover gives up, although their hosts are up.
 	Without []string
+	// Values are files of site values for Load, by the name of their Helm add-on. Later files win.
+	Values map[string][]string
+	// Purge has Load and Unload delete volumes, namespaces with data and CRDs, once they have left their add-on.
+	Purge bool
+	// NoHooks has Load and Unload remove a Helm release without running its delete hooks.
+	NoHooks bool
+	// PullOnUse has Load leave the images to be pulled from the control planes when a pod first needs one.
+	PullOnUse bool
 	// Stop, once closed, makes Upgrade return when this node is next between two tasks.
 	Stop <-chan struct{}
 

@@ -110,6 +110,9 @@ func (a *reader) phrase(phrase, where string) action {
 			return a.runAdvised(again, append(a.replaceHardware(), a.here))
 		case "fix the cause":
 			a.fixUpgrade()
+		case "finish the upgrade on the other nodes":
+			a.fixUpgrade()
+			return a.runAdvised("upgrade", nil)
 		case "set a higher quota-backend-bytes":
 			a.editSite(func(f *clusterFile) { f.quota++ })
 		case "reset the nodes, and restore", "reset the nodes and restore":

@@ -40,6 +40,7 @@ var (
 		"correct cluster.yaml",
 		"fix that",
 		"fix the cause",
+		"finish the upgrade on the other nodes",
 		"give a new host its address",
 		"give it a bundle with --bundle",
 		"and its fellow members",

@@ -29,6 +29,9 @@ func (r *rig) heal() {
 		}
 	}
 	r.settle()
+	if slices.ContainsFunc(r.machines(), func(m *fake.Machine) bool { return m.Runs(config.Orders) }) {
+		r.letAgentsWork()
+	}
 	salvage := r.guard.salvageable()
 	tried := map[string]int{}
 	well := 0

@@ -41,6 +41,7 @@ type release struct {
 var releases = map[string]release{
 	baseBundle:              {"v1.36.4", "v3.6.14", fake.Program{}},
 	patchBundle:             {"v1.36.5", "v3.6.15", fake.Program{}},
+	"patch-again":           {"v1.36.5", "v3.6.15", fake.Program{}},
 	"patch-etcd-crashes":    {"v1.36.5", "v3.6.15", fake.Program{Name: "etcd", Broken: true}},
 	"patch-api-crashes":     {"v1.36.5", "v3.6.15", fake.Program{Name: config.APIServer, Broken: true}},
 	"patch-kubelet-crashes": {"v1.36.5", "v3.6.15", fake.Program{Name: "kubelet", Broken: true}},
@@ -82,6 +83,10 @@ func TestMain(m *testing.M) {
 		b := blobs{}
 		b.write(b.application(name, a))
 	}
+	for file, addons := range stores {
+		b := blobs{}
+		b.writeAs(file, b.store(addons))
+	}
 	b := blobs{}
 	b.write(b.storage())
 	m.Run()
@@ -109,14 +114,16 @@ func (b blobs) add(data []byte) archive.Blob {
 	return blob
 }
 
-func (b blobs) write(contents archive.Contents) {
+func (b blobs) write(contents archive.Contents) { b.writeAs(contents.Name, contents) }
+
+func (b blobs) writeAs(file string, contents archive.Contents) {
 	contents.Kubeferry = version.Number
 	contents.Platforms = []string{bundles.Platform}
 	open := func(_ context.Context, blob archive.Blob) (io.ReadCloser, error) {
 		return io.NopCloser(bytes.NewReader(b[blob])), nil
 	}
 	bundle := must(archive.New(contents, []byte("a lock"), open))
-	must(bundle.Write(context.Background(), bundlePath(contents.Name), archive.WriteOptions{}))
+	must(bundle.Write(context.Background(), bundlePath(file), archive.WriteOptions{}))
 }
 
 func (r release) program(name, version string) fake.Program {

@@ -12,6 +12,8 @@ import (
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/host/fake"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/agent"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/orders"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/remote"
 )
 
 // Where the operator's stick is on every machine.
@@ -34,12 +36,13 @@ type commandLine struct {
 	name, operand string
 	opts          Options
 	restore       RestoreOptions
+	identity      Identity
 	abort, due    bool
 }
 
 func parseCommandLine(args []string) (c commandLine) {
 	c.name, args = args[0], args[1:]
-	if c.name == "etcd" || c.name == "certs" {
+	if c.name == "etcd" || c.name == "certs" || c.name == "cluster" || c.name == "serve" {
 		c.name, args = c.name+" "+args[0], args[1:]
 	}
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
@@ -59,6 +62,14 @@ func parseCommandLine(args []string) (c commandLine) {
 		c.opts.Waive = strings.Split(checks, ",")
 		return nil
 	})
+	flags.StringVar(&c.identity.User, "user", "", "")
+	flags.DurationVar(&c.identity.Validity, "validity", 0, "")
+	flags.Func("group", "", func(group string) error {
+		c.identity.Groups = append(c.identity.Groups, group)
+		return nil
+	})
+	flags.BoolVar(&c.opts.Purge, "purge", false, "")
+	flags.BoolVar(&c.opts.PullOnUse, "pull-on-use", false, "")
 	flags.BoolVar(&c.abort, "abort", false, "")
 	flags.BoolVar(&c.due, "due", false, "")
 	_ = flags.Parse(args) // It panics on a flag that the installer lacks.
@@ -81,6 +92,10 @@ func (c commandLine) run(ctx context.Context, h host.Host) (any, error) {
 		return repair(ctx, h, source, c.opts)
 	case "load":
 		return load(ctx, h, source, c.opts)
+	case "unload":
+		return unload(ctx, h, c.operand, c.opts)
+	case "apps":
+		return listApps(ctx, h)
 	case "preflight":
 		return runPreflight(ctx, h, source, c.opts)
 	case "upgrade":
@@ -94,6 +109,8 @@ func (c commandLine) run(ctx context.Context, h host.Host) (any, error) {
 		return reset(ctx, h, c.opts)
 	case "status":
 		return inspect(ctx, h)
+	case "audit":
+		return runAudit(ctx, h)
 	case "check":
 		return check(ctx, h, c.opts)
 	case "support":
@@ -101,15 +118,24 @@ func (c commandLine) run(ctx context.Context, h host.Host) (any, error) {
 		err := writeSupport(ctx, h, &archive)
 		return &archive, err
 	case "kubeconfig":
+		if c.identity.User != "" {
+			return kubeconfigFor(ctx, h, c.identity)
+		}
 		return kubeconfig(ctx, h)
-	case "serve":
-		return nil, agent.Run(ctx, h, c.opts.Progress, 1)
+	case "serve agent":
+		return nil, agent.Round(ctx, h, c.opts.Progress)
+	case "serve orders":
+		return nil, remote.Work(ctx, h, c.opts.Progress)
+	case "serve upgrade":
+		return nil, remote.TakeOver(ctx, h, c.opts.Progress)
 	case "certs list":
 		return certificates(ctx, h)
 	case "certs renew":
 		return renew(ctx, h, c.due, c.opts)
 	case "certs rotate-ca":
 		return rotateCA(ctx, h, c.opts)
+	case "certs rotate-keys":
+		return rotateKeys(ctx, h, c.opts)
 	case "etcd backup":
 		return takeBackup(ctx, h, BackupOptions{Output: c.operand}, c.opts)
 	case "etcd restore":
@@ -121,6 +147,30 @@ func (c commandLine) run(ctx context.Context, h host.Host) (any, error) {
 	case "etcd status":
 		return etcdStatus(ctx, h)
 	}
+	return c.runOnCluster(ctx, h, source)
+}
+
+func (c commandLine) runOnCluster(ctx context.Context, h host.Host, source string) (any, error) {
+	switch c.name {
+	case "cluster status":
+		return inspectCluster(ctx, h)
+	case "cluster load":
+		return runOrder(ctx, h, orders.Load, source, c.opts)
+	case "cluster unload":
+		return runOrder(ctx, h, orders.Unload, c.operand, c.opts)
+	case "cluster upgrade":
+		if c.abort {
+			return runOrder(ctx, h, orders.Abort, "", c.opts)
+		}
+		return runOrder(ctx, h, orders.Upgrade, source, c.opts)
+	case "cluster apply":
+		c.opts.Kit = c.operand
+		return runOrder(ctx, h, orders.Apply, "", c.opts)
+	case "cluster wait":
+		return attach(ctx, h, "", c.opts)
+	case "cluster cancel":
+		return cancelOrder(ctx, h, c.opts)
+	}
 	panic("nodeinstall has no command " + c.name)
 }
 
@@ -130,9 +180,11 @@ type order struct {
 	line    string
 	delay   time.Duration
 	crash   fake.Crash
+	// until, if set, interrupts it.
+	until context.Context
 }
 
-func orders(line string, machines ...*fake.Machine) (list []order) {
+func onEach(line string, machines ...*fake.Machine) (list []order) {
 	for _, m := range machines {
 		list = append(list, order{machine: m, line: line})
 	}
@@ -162,6 +214,18 @@ func (o outcome) complaint() string {
 	case *EtcdReport:
 		for _, problem := range result.Problems {
 			lines = append(lines, problem.What, problem.Next)
+		}
+	case *ClusterResult:
+		if result.OK() {
+			return ""
+		}
+		lines = append(lines, result.State)
+		for _, n := range result.Nodes {
+			lines = append(lines, n.Name+": "+cmp.Or(n.Error, n.Result))
+		}
+	case *ClusterStatus:
+		for _, n := range slices.DeleteFunc(slices.Clone(result.Nodes), ClusterNodeStatus.OK) {
+			lines = slices.Concat(lines, []string{n.Name + " is not well", n.Error, n.Next}, n.Behind)
 		}
 	case []Test:
 		for _, test := range result {

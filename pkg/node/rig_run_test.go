@@ -46,7 +46,7 @@ func (r *rig) execute(o order) outcome {
 	c := parseCommandLine(args)
 	c.opts.Progress = &output
 	judge := r.guard.begin(o.machine, c)
-	ctx, process := o.machine.Start(r.t.Context(), args, o.crash)
+	ctx, process := o.machine.Start(cmp.Or(o.until, r.t.Context()), args, o.crash)
 	result, err := c.run(ctx, process.Host())
 	ended := outcome{order: o, result: result, err: err, killed: process.End(), output: output.String()}
 	r.logEnd(ended)
@@ -64,7 +64,7 @@ func (r *rig) deliver(o order) {
 		disk.Delete(sitePath)
 		_ = disk.MkdirAll(kitsPath, 0o700)
 		for name, data := range r.site.files {
-			if path.Base(name) == o.machine.Name+".kit" {
+			if path.Base(name) == o.machine.Name+".kit" || strings.HasPrefix(o.line, "cluster") {
 				disk.Put(path.Join(sitePath, name), string(data))
 			}
 		}
@@ -100,15 +100,15 @@ func (r *rig) learn(o outcome) {
 	if o.err != nil && strings.Contains(o.output, "pass the same new --label") {
 		r.restores++
 	}
-	if bundle := bundleOn(o.machine); o.ok() && strings.HasPrefix(o.line, "upgrade") && bundle != "" {
+	if bundle := bundleOn(o.machine); o.ok() && strings.Contains(o.line, "upgrade") && bundle != "" {
 		r.bundle = bundle
 	}
 }
 
-func (r *rig) run(m *fake.Machine, line string) outcome { return r.start(orders(line, m)...)[0] }
+func (r *rig) run(m *fake.Machine, line string) outcome { return r.start(onEach(line, m)...)[0] }
 
 func (r *rig) runAll(line string, machines ...*fake.Machine) []outcome {
-	return r.start(orders(line, machines...)...)
+	return r.start(onEach(line, machines...)...)
 }
 
 func allOK(outcomes []outcome) bool {

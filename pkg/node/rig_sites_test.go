@@ -62,7 +62,8 @@ type clusterFile struct {
 	nodes   []cluster.Node
 	setting setting
 	// quota is etcd's, in GiB above its default.
-	quota int
+	quota          int
+	separateEvents bool
 	// more is further YAML.
 	more string
 }
@@ -83,6 +84,9 @@ func (f clusterFile) text() []byte {
 		backups := ""
 		if section == "etcd" {
 			backups = ", backups: {keep: 2}"
+		}
+		if section == "etcd" && f.separateEvents {
+			backups += ", separateEvents: true"
 		}
 		text = fmt.Appendf(text, "%s: {extraArgs: %s%s}\n", section, must(json.Marshal(args[section])), backups)
 	}

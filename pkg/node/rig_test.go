@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -58,10 +59,13 @@ func newRig(t *testing.T, world *fake.World) *rig {
 	r := &rig{t: t, world: world, bundle: baseBundle, details: map[int]string{}}
 	r.guard = newGuard(r)
 	world.Observe = r.guard.observe
-	world.Installer = func(ctx context.Context, h host.Host, args []string) error {
-		_, err := parseCommandLine(args).run(ctx, h)
+	world.Installer = func(ctx context.Context, h host.Host, args []string, log io.Writer) error {
+		c := parseCommandLine(args)
+		c.opts.Progress = log
+		_, err := c.run(ctx, h)
 		return err
 	}
+	world.BundleService = bundleService
 	return r
 }
 
@@ -76,11 +80,19 @@ func blank(t *testing.T, f clusterFile) *rig {
 	return r
 }
 
+// install is made by the first test that needs it, in that test's own bubble.
+type install struct {
+	once sync.Once
+	rig  *rig
+}
+
 var installs sync.Map
 
 // installed returns a rig whose cluster runs, and has some writes and a backup. It is a copy of one that is made once.
 func installed(t *testing.T, shape *topology) *rig {
-	once, _ := installs.LoadOrStore(shape, sync.OnceValue(func() *rig {
+	stored, _ := installs.LoadOrStore(shape, &install{})
+	first := stored.(*install)
+	first.once.Do(func() {
 		r := blank(t, clusterFile{nodes: shape.nodes})
 		r.mustAll("up base --kit KITS", r.machines()...)
 		r.settle()
@@ -88,9 +100,9 @@ func installed(t *testing.T, shape *topology) *rig {
 		r.takeBackup(r.machines(cluster.Etcd)[0])
 		r.write()
 		r.world.CatchUp()
-		return r
-	}))
-	original := once.(func() *rig)()
+		first.rig = r
+	})
+	original := first.rig
 	r := newRig(t, original.world.Clone())
 	r.site = original.site
 	r.nodes = slices.Clone(original.nodes)

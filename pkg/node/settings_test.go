@@ -72,7 +72,7 @@ func TestARollbackOfTheKubeletAndTheAPIServerTogetherDoesNotStall(t *testing.T) 
 func TestABadKubeProxyFlagIsKeptByNoControlPlane(t *testing.T) {
 	scenario(t, stacked, func(r *rig) {
 		r.set(setting{"kubeProxy", "v", fake.FatalValue})
-		list := orders(upWithKits, r.named("cp1", "cp2")...)
+		list := onEach(upWithKits, r.named("cp1", "cp2")...)
 		list[1].delay = 100 * time.Millisecond // It finds the objects applied already.
 		for _, o := range r.start(list...) {
 			r.want(!o.ok(), "%s took the kit", o.machine.Name)

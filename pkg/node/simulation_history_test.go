@@ -15,6 +15,8 @@ type simulation struct {
 	random *rand.Rand
 	// added counts the nodes that the history has added.
 	added int
+	// pristine is true until anything has happened to a running cluster.
+	pristine bool
 }
 
 // weighted is a choice, and how often it is taken against the others.
@@ -68,6 +70,7 @@ func newSimulation(t *testing.T, seed int) *simulation {
 		s.logf("blank hosts for %s", shape.name)
 	} else {
 		s.rig = installed(t, shape)
+		s.pristine = true
 		s.logf("a running cluster of %s", shape.name)
 	}
 	s.givesUp = s.chance(50)
@@ -91,6 +94,10 @@ var moves = []weighted[func(*simulation)]{
 	{3, (*simulation).reinstallAllButOne},
 	{3, (*simulation).repairSome},
 	{3, (*simulation).askHealth},
+	{2, (*simulation).orderApplication},
+	{2, (*simulation).orderSettings},
+	{2, (*simulation).orderUpgrade},
+	{2, (*simulation).joinWithAKit},
 
 	{6, (*simulation).cutPower},
 	{4, (*simulation).partition},
@@ -111,6 +118,7 @@ func (s *simulation) play() {
 			return
 		}
 		choose(s.random, moves)(s)
+		s.pristine = false
 		time.Sleep(s.within(8 * time.Second))
 		s.write()
 	}

@@ -51,23 +51,25 @@ func (s *simulation) changeSettings() {
 	}
 }
 
+var targets = []weighted[string]{
+	{3, patchBundle}, {1, "patch-etcd-crashes"}, {1, "patch-api-crashes"}, {1, "patch-kubelet-crashes"},
+	{3, minorBundle}, {1, "minor-etcd-crashes"}, {1, "minor-api-crashes"}, {1, "minor-flag-crashes"},
+}
+
 func (s *simulation) upgrade() {
 	if s.target == "" {
-		s.target = choose(s.random, []weighted[string]{
-			{3, patchBundle}, {1, "patch-etcd-crashes"}, {1, "patch-api-crashes"}, {1, "patch-kubelet-crashes"},
-			{3, minorBundle}, {1, "minor-etcd-crashes"}, {1, "minor-api-crashes"}, {1, "minor-flag-crashes"},
-		})
+		s.target = choose(s.random, targets)
 	}
-	if s.change(orders("upgrade "+s.target, s.mostlyAll(s.machines())...), 110) {
+	if s.change(onEach("upgrade "+s.target, s.mostlyAll(s.machines())...), 110) {
 		s.takeBackup(s.machines(cluster.Etcd)[0])
 		return
 	}
 	switch s.random.IntN(4) { // Otherwise it is left to the advice.
 	case 0:
-		s.disturb(orders("upgrade --abort", s.mostlyAll(s.machines())...), 30)
+		s.disturb(onEach("upgrade --abort", s.mostlyAll(s.machines())...), 30)
 	case 1:
 		s.fixUpgrade()
-		s.change(orders("upgrade "+s.target+" --kit KITS", s.machines()...), 110)
+		s.change(onEach("upgrade "+s.target+" --kit KITS", s.machines()...), 110)
 	}
 }
 
@@ -113,7 +115,7 @@ func (s *simulation) remove() {
 	if s.chance(40) {
 		s.destroy(s.machine(victim.Name))
 	}
-	s.disturb(orders("remove "+victim.Name, from), 12)
+	s.disturb(onEach("remove "+victim.Name, from), 12)
 }
 
 // replace puts a new machine at the address of a dead one, and may then repeat the removal.
@@ -124,7 +126,7 @@ func (s *simulation) replace() {
 	}
 	s.destroy(s.machine(victim.Name))
 	time.Sleep(45 * time.Second)
-	if !s.disturb(orders("remove "+victim.Name, from), 12) {
+	if !s.disturb(onEach("remove "+victim.Name, from), 12) {
 		return
 	}
 	successor := s.newNode(victim)
@@ -141,21 +143,21 @@ func (s *simulation) rotate() {
 			s.site = s.site.rotate()
 			s.logf("the site folder is at stage %d of a CA rotation", s.site.stage)
 		}
-		if s.rotating = !s.change(orders("certs rotate-ca --kit KITS", s.machines()...), 35); s.rotating {
+		if s.rotating = !s.change(onEach("certs rotate-ca --kit KITS", s.machines()...), 35); s.rotating {
 			return
 		}
 	}
 }
 
 func (s *simulation) renew() {
-	s.change(orders("certs renew", s.some(s.machines(cluster.Etcd, cluster.ControlPlane))...), 30)
+	s.change(onEach("certs renew", s.some(s.machines(cluster.Etcd, cluster.ControlPlane))...), 30)
 }
 
 // backUp takes enough backups for the oldest to be pruned.
 func (s *simulation) backUp() {
 	m := pick(s, s.machines(cluster.Etcd)...)
 	for range 1 + s.random.IntN(3) {
-		s.disturb(orders("etcd backup", m), 4)
+		s.disturb(onEach("etcd backup", m), 4)
 		s.write()
 	}
 }
@@ -185,12 +187,12 @@ func (s *simulation) recoverQuorum() {
 			s.powerOff(m)
 		}
 	}
-	s.disturb(orders("etcd recover", survivor), 20)
+	s.disturb(onEach("etcd recover", survivor), 20)
 }
 
 func (s *simulation) resetSome() {
 	machines := s.some(s.machines())
-	s.disturb(orders("reset", machines...), 70)
+	s.disturb(onEach("reset", machines...), 70)
 	if s.chance(70) {
 		s.disturb(s.ups(machines...), 130)
 	}
@@ -212,7 +214,7 @@ func (s *simulation) reinstallAllButOne() {
 	s.disturb(list, 130)
 }
 
-func (s *simulation) repairSome() { s.disturb(orders("repair", s.some(s.machines())...), 15) }
+func (s *simulation) repairSome() { s.disturb(onEach("repair", s.some(s.machines())...), 15) }
 
 // askHealth gives the guard the chance to catch a false "all is well" in the midst of trouble.
 func (s *simulation) askHealth() {

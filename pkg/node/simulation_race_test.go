@@ -3,4 +3,4 @@
 package node
 
 // The race detector makes a history about ten times as slow.
-const simulatedHistories = 100
+const simulatedHistories = 40

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/etcdops"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/health"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/support"
@@ -22,6 +23,16 @@ type Status struct {
 	Bundle     string         `json:"bundle"`
 	Digest     string         `json:"digest"`
 	Kubernetes string         `json:"kubernetes"`
+	// Kubeferry is the version that built the bundle, and Etcd is empty on a node that does not run it.
+	Kubeferry string `json:"kubeferry"`
+	Etcd      string `json:"etcd,omitempty"`
+	// Extras are the bundle's.
+	Extras []string `json:"extras,omitempty"`
+	// Generation is that of the kit.
+	Generation   int           `json:"generation"`
+	Applications []Application `json:"applications"`
+	// LastBackup is when the newest backup in an etcd member's folder was taken.
+	LastBackup time.Time `json:"lastBackup,omitzero"`
 	// Unfinished is "install", "upgrade" or "settings change" if one was begun and not completed.
 	Unfinished string `json:"unfinished,omitempty"`
 	// Rotation is 1 or 2 after that stage of a CA rotation, until stage 3 ends it.
@@ -33,6 +44,8 @@ type Status struct {
 	// Unknown is what could not be found out.
 	Unknown      []Change      `json:"unknown"`
 	Certificates []Certificate `json:"certificates"`
+	// Notes are worth knowing, and do not count against OK.
+	Notes []string `json:"notes,omitempty"`
 	// Next says what to do, one thing to a line, unless all is well.
 	Next string `json:"next,omitempty"`
 }
@@ -63,13 +76,18 @@ func statusOf(ctx context.Context, s *session.Session) (*Status, error) {
 		return nil, err
 	}
 	contents := s.Bundles.Contents(s.State.Node)
-	return &Status{
+	status := &Status{
 		Node:         s.Kit.Node.Name,
 		Cluster:      s.Kit.Cluster.Name,
 		Roles:        s.Kit.Node.Roles,
 		Bundle:       contents.Name,
 		Digest:       s.State.Node.String(),
 		Kubernetes:   contents.Kubernetes,
+		Kubeferry:    contents.Kubeferry,
+		Extras:       contents.Extras,
+		Generation:   s.Own.Site.Generation,
+		Applications: applicationsOf(s),
+		Notes:        condition.Notes,
 		Unfinished:   condition.Unfinished,
 		Rotation:     s.Kit.Site.Stage(),
 		Drift:        condition.Drift,
@@ -77,7 +95,12 @@ func statusOf(ctx context.Context, s *session.Session) (*Status, error) {
 		Unknown:      condition.Unknown,
 		Certificates: certificatesOf(s),
 		Next:         condition.Next,
-	}, nil
+	}
+	if s.Kit.Node.Has(cluster.Etcd) {
+		status.Etcd = s.Node().EtcdVersion
+		status.LastBackup = etcdops.LastBackup(s)
+	}
+	return status, nil
 }
 
 // DefaultCheckTimeout is how long Check gives a test to pass when Options do not.
@@ -90,7 +113,7 @@ type Test struct {
 }
 
 // Check tests what this node's credentials can reach: from a control plane, every
-// API server and etcd member, etcd's data, the nodes, DNS and traffic between pods.
+// API server and etcd member, etcd's data, the nodes, DNS, traffic between pods, policies and extras.
 func Check(ctx context.Context, opts Options) ([]Test, error) { return check(ctx, host.Local(), opts) }
 
 func check(ctx context.Context, h host.Host, opts Options) ([]Test, error) {

@@ -14,11 +14,14 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/node/internal/hostprep"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/kits"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/plan"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/remote"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/service"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
 
 // Up makes this host the node that its kit describes, from the bundle at source.
-// A host that has no kit and is given none becomes a cluster by itself.
+// A host that has no kit and is given none becomes a cluster by itself. With no
+// source, a node keeps its bundle, and a new one fetches the cluster's bundles from its nodes.
 func Up(ctx context.Context, source string, opts Options) (*Result, error) {
 	return up(ctx, host.Local(), source, opts)
 }
@@ -31,6 +34,10 @@ func up(ctx context.Context, h host.Host, source string, opts Options) (*Result,
 		if err := hostprep.RequirePreflight(ctx, s); err != nil {
 			return err
 		}
+		if source == "" && !s.State.Installed && !s.Run.DryRun {
+			stop := service.WhileJoining(s)
+			defer stop()
+		}
 		return plan.Reconcile(ctx, s, plan.Options{Addons: apps.Require, Etcd: etcdops.Options{NewCluster: opts.NewCluster}})
 	})
 }
@@ -40,6 +47,10 @@ func prepare(ctx context.Context, s *session.Session, source string, opts Option
 	if err := takeKit(ctx, s, opts); err != nil {
 		return err
 	}
+	s.Waive(opts.Waive)
+	if source == "" {
+		return prepareFromCluster(ctx, s)
+	}
 	if err := openSource(ctx, s, source, opts); err != nil {
 		return err
 	}
@@ -48,7 +59,28 @@ func prepare(ctx context.Context, s *session.Session, source string, opts Option
 			return err
 		}
 	}
-	s.Waive(opts.Waive)
+	return adoptSource(ctx, s)
+}
+
+func prepareFromCluster(ctx context.Context, s *session.Session) error {
+	switch {
+	case s.Kit == nil:
+		return cmp.Or(s.RequireRecords(), errors.New("name a bundle, or give --kit to fetch the cluster's"))
+	case s.State.Installed && s.State.Node != "":
+		return cmp.Or(bundles.RefuseUpgrading(&s.State), s.LoadBundles(ctx))
+	}
+	applications, err := remote.BorrowSource(ctx, s)
+	if err != nil {
+		return err
+	}
+	if err := adoptSource(ctx, s); err != nil {
+		return err
+	}
+	remote.AdoptApplications(ctx, s, applications)
+	return nil
+}
+
+func adoptSource(ctx context.Context, s *session.Session) error {
 	// Preflight reports a wrong platform, beside whatever else is wrong.
 	if contents := s.Bundles.Source.Contents; slices.Contains(contents.Platforms, bundles.Platform) {
 		if err := contents.Complete(bundles.Platform, s.Kit.Node.Roles...); err != nil {
@@ -58,14 +90,14 @@ func prepare(ctx context.Context, s *session.Session, source string, opts Option
 	if err := s.LoadBundles(ctx); err != nil {
 		return err
 	}
-	if err := s.Bundles.CheckSupply(); err != nil {
+	if err := s.Bundles.CheckSupply(ctx); err != nil {
 		return err
 	}
 	return s.Bundles.Adopt(ctx, &s.State)
 }
 
 // Repair fixes every difference from the node's bundle and kit, and gives an etcd member whose data
-// is unusable the cluster's. It needs a source, or a kit, only if the node's own copy is damaged too.
+// is unusable the cluster's. It needs a source only for what no node has a good copy of, and a kit if its own is lost.
 func Repair(ctx context.Context, source string, opts Options) (*Result, error) {
 	return repair(ctx, host.Local(), source, opts)
 }
@@ -81,28 +113,6 @@ func repair(ctx context.Context, h host.Host, source string, opts Options) (*Res
 			return err
 		}
 		return plan.Reconcile(ctx, s, plan.Options{Thorough: true, Etcd: etcdops.Options{Rejoin: true}})
-	})
-}
-
-// Load adds an application-only bundle to this node, in place of any that has
-// its name: its packages, files and images and, on a control plane, its add-ons.
-func Load(ctx context.Context, source string, opts Options) (*Result, error) {
-	return load(ctx, host.Local(), source, opts)
-}
-
-func load(ctx context.Context, h host.Host, source string, opts Options) (*Result, error) {
-	return operate(ctx, h, opts, func(s *session.Session) error {
-		if s.Lost != (session.Lost{}) {
-			return cmp.Or(s.Require(), errors.New("this node's records are damaged; run `nodeinstall repair` first"))
-		}
-		if err := openSource(ctx, s, source, opts); err != nil {
-			return err
-		}
-		if err := s.LoadBundles(ctx); err != nil {
-			return err
-		}
-		s.Waive(opts.Waive)
-		return apps.Load(ctx, s)
 	})
 }
 

@@ -76,6 +76,9 @@ func (f *folder) allKits() []string {
 	for stage := 1; stage <= stages; stage++ {
 		paths = append(paths, slices.Sorted(maps.Values(kitFiles(f.stageDir(stage))))...)
 	}
+	for epoch := 1; len(kitFiles(f.keyStageDir(epoch))) > 0; epoch++ {
+		paths = append(paths, slices.Sorted(maps.Values(kitFiles(f.keyStageDir(epoch))))...)
+	}
 	return paths
 }
 

@@ -9,8 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/filetar"
 	"github.com/kubeferry/kubeferry/internal/seal"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -51,13 +50,6 @@ var (
 	}
 )
 
-func wantEqual[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
 func sums(files filetar.Files, names ...string) map[string]string {
 	short := map[string]string{}
 	for _, name := range names {
@@ -67,44 +59,44 @@ func sums(files filetar.Files, names ...string) map[string]string {
 }
 
 func TestTheReleasedClusterFileMeansTheSame(t *testing.T) {
-	wantEqual(t, "cluster", sampleCluster, must(cluster.Load(sampleDir+"/cluster.yaml")))
+	expect.Equal(t, "cluster", sampleCluster, must(cluster.Load(sampleDir+"/cluster.yaml")))
 }
 
 func TestTheReleasedSiteFolderMeansTheSame(t *testing.T) {
 	s := must(loadSecrets(sampleDir, seal.Keys{}))
-	wantEqual(t, "site", sampleSite, s.Site)
-	wantEqual(t, "cluster", sampleCluster, must(Cluster(Options{Dir: sampleDir})))
-	wantEqual(t, "secrets", sampleSecrets, sums(s.files, kit.Shared(sampleCluster.Nodes[0])...))
+	expect.Equal(t, "site", sampleSite, s.Site)
+	expect.Equal(t, "cluster", sampleCluster, must(Cluster(Options{Dir: sampleDir})))
+	expect.Equal(t, "secrets", sampleSecrets, sums(s.files, kit.Shared(sampleCluster.Nodes[0])...))
 
 	dir := t.TempDir()
 	must(0, os.CopyFS(dir, os.DirFS(sampleDir)))
 	must(Create(t.Context(), must(cluster.Load(dir+"/cluster.yaml")), Options{Dir: dir}))
-	wantEqual(t, "authorities.tar after a rerun", read(sampleDir+"/"+secretsFile), read(dir+"/"+secretsFile))
+	expect.Equal(t, "authorities.tar after a rerun", read(sampleDir+"/"+secretsFile), read(dir+"/"+secretsFile))
 }
 
 func TestTheReleasedKitsMeanTheSame(t *testing.T) {
 	plane := kitOf(sampleDir, "cp1")
-	wantEqual(t, "site", sampleSite, plane.Site)
-	wantEqual(t, "node", sampleCluster.Nodes[0], plane.Node)
-	wantEqual(t, "cluster", sampleCluster, plane.Cluster)
-	wantEqual(t, "secrets", sampleSecrets, sums(plane.Files, kit.Shared(plane.Node)...))
+	expect.Equal(t, "site", sampleSite, plane.Site)
+	expect.Equal(t, "node", sampleCluster.Nodes[0], plane.Node)
+	expect.Equal(t, "cluster", sampleCluster, plane.Cluster)
+	expect.Equal(t, "secrets", sampleSecrets, sums(plane.Files, kit.Shared(plane.Node)...))
 	want := slices.Collect(maps.Keys(sampleSecrets))
 	for leaf := range strings.FieldsSeq(`admin apiserver apiserver-etcd-client apiserver-kubelet-client
 		controller-manager etcd/peer etcd/server front-proxy-client kubelet scheduler`) {
 		want = append(want, leaf+".crt", leaf+".key")
 	}
 	slices.Sort(want)
-	wantEqual(t, "files", want, slices.Sorted(maps.Keys(plane.Files)))
+	expect.Equal(t, "files", want, slices.Sorted(maps.Keys(plane.Files)))
 
 	worker := kitOf(sampleDir, "w1")
-	wantEqual(t, "worker's files",
+	expect.Equal(t, "worker's files",
 		map[string]string{"ca.crt": "46cfaa81", "kubelet.crt": "d7a5bbe6", "kubelet.key": "30826ab0"},
 		sums(worker.Files, slices.Collect(maps.Keys(worker.Files))...))
 	encrypted := must(kit.Load(sampleDir+"/w1-encrypted.kit", seal.Keys{Passphrase: passphrase}))
 	for _, k := range []*kit.Kit{worker, encrypted} {
-		wantEqual(t, "worker's site", sampleSite, k.Site)
-		wantEqual(t, "worker's node", sampleCluster.Nodes[1], k.Node)
-		wantEqual(t, "worker's cluster", sampleCluster, k.Cluster)
-		wantEqual(t, "worker's CA", plane.Files["ca.crt"], k.Files["ca.crt"])
+		expect.Equal(t, "worker's site", sampleSite, k.Site)
+		expect.Equal(t, "worker's node", sampleCluster.Nodes[1], k.Node)
+		expect.Equal(t, "worker's cluster", sampleCluster, k.Cluster)
+		expect.Equal(t, "worker's CA", plane.Files["ca.crt"], k.Files["ca.crt"])
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,97 +14,131 @@ import (
 )
 
 // Import returns a cluster file for a Kubespray inventory, and notes on what it
-// left out. If the result is not a valid cluster, it returns it with the error.
+// left out. The path is a file or a folder, and its group_vars and host_vars are
+// read too. If the result is not a valid cluster, it returns it with the error.
 func Import(path, name string) (text []byte, notes []string, err error) {
-	data, err := strictyaml.ReadFile(path)
+	inv, err := inventory.Load(path)
 	if err != nil {
 		return nil, nil, err
 	}
-	inv, err := inventory.Parse(data)
-	if err != nil {
-		return nil, nil, fmt.Errorf("read %s: %w", path, err)
+	im := importer{
+		c:     cluster.Cluster{APIVersion: strictyaml.APIVersion, Kind: "Cluster", Name: name},
+		notes: inv.Notes,
+		used:  map[string]bool{},
 	}
-	im := importer{c: cluster.Cluster{APIVersion: strictyaml.APIVersion, Kind: "Cluster", Name: name}}
-	im.read(inv)
+	im.nodes(inv)
 	if len(im.c.Nodes) == 0 {
 		return nil, im.notes, fmt.Errorf("%s has no host in the groups etcd, kube_control_plane or kube_node; are they commented out?", path)
 	}
-	for _, dir := range []string{"group_vars", "host_vars"} {
-		if _, err := os.Stat(filepath.Join(filepath.Dir(path), dir)); err == nil {
-			im.notef("left out the folder %s; carry its networks and settings over by hand", dir)
-		}
-	}
+	im.settings()
+	im.noteUnused()
 	if text, err = im.c.Marshal(); err != nil {
 		return nil, im.notes, err
 	}
 	if _, err := cluster.Parse("the imported cluster", text); err != nil {
-		return text, im.notes, fmt.Errorf("%w\nmend these in the output before you use it", err)
+		return text, im.notes, fmt.Errorf("%w\nfix these in the output before you use it", err)
 	}
 	return text, im.notes, nil
 }
 
 type importer struct {
 	c     cluster.Cluster
+	hosts []importedHost
 	notes []string
+	// used has the variables that were imported, or that have a note of their own.
+	used map[string]bool
+}
+
+// importedHost is a host that became a node.
+type importedHost struct {
+	name  string
+	roles []cluster.Role
+	vars  inventory.Vars
 }
 
 func (im *importer) notef(format string, args ...any) {
 	im.notes = append(im.notes, fmt.Sprintf(format, args...))
 }
 
-func (im *importer) read(inv *inventory.Inventory) {
-	planes := inv.Members("kube_control_plane")
-	maps.Copy(planes, inv.Members("kube_master"))
-	members := map[cluster.Role]map[string]bool{cluster.Etcd: inv.Members("etcd"), cluster.ControlPlane: planes, cluster.Worker: inv.Members("kube_node")}
-	vars := inv.Resolved("k8s_cluster", "kube_control_plane", "kube_master", "kube_node")
-	unused := map[string]bool{}
-	for _, host := range inv.Hosts {
-		n := cluster.Node{Name: strings.ToLower(host), Roles: slices.DeleteFunc(cluster.Roles(), func(r cluster.Role) bool { return !members[r][host] })}
-		if len(n.Roles) == 0 {
-			im.notef("left out the host %s, which is in none of etcd, kube_control_plane and kube_node", host)
+func (im *importer) nodes(inv *inventory.Inventory) {
+	members := map[cluster.Role]map[string]bool{
+		cluster.Etcd:         inv.Members("etcd"),
+		cluster.ControlPlane: inv.Members("kube_control_plane"),
+		cluster.Worker:       inv.Members("kube_node"),
+	}
+	vars := inv.Resolved()
+	for _, name := range inv.Hosts {
+		roles := slices.DeleteFunc(cluster.Roles(), func(r cluster.Role) bool { return !members[r][name] })
+		if len(roles) == 0 {
+			im.notef("left out the host %s, which is in none of etcd, kube_control_plane and kube_node", name)
 			continue
 		}
-		v := vars[host]
-		n.Address = im.address(host, v)
+		h := importedHost{name, roles, vars[name]}
+		n := cluster.Node{Name: strings.ToLower(name), Roles: roles, Address: im.address(h)}
 		if n.Has(cluster.ControlPlane, cluster.Worker) {
-			v.Take("node_labels", &n.Labels)
-			v.Take("node_taints", &n.Taints)
+			n.Labels, _ = hostValue[map[string]string](im, h, "node_labels", "labels")
+			n.Taints, _ = hostValue[[]string](im, h, "node_taints", "taints")
 		}
-		im.settings(v)
+		im.hosts = append(im.hosts, h)
 		im.c.Nodes = append(im.c.Nodes, n)
-		for name := range v {
-			unused[name] = true
+	}
+}
+
+// hostValue reads the variable for a node's field. If its value cannot be known, a note says so.
+func hostValue[T any](im *importer, h importedHost, name, field string) (_ T, known bool) {
+	im.used[name] = true
+	value, err := inventory.Get[T](h.vars, name)
+	if err != nil {
+		im.notef("left out %s's %s, because %v; set the node's %s by hand", h.name, name, err, field)
+	}
+	return value, err == nil
+}
+
+// address is empty if the variable that decides it cannot be read, since the next one would be a guess.
+func (im *importer) address(h importedHost) string {
+	for _, name := range []string{"access_ip", "ansible_host", "ansible_ssh_host"} {
+		im.used[name] = true
+	}
+	ip, known := hostValue[string](im, h, "ip", "address")
+	if known && ip == "" {
+		ip, known = hostValue[string](im, h, "access_ip", "address")
+	}
+	if !known {
+		return ""
+	}
+	if ip == "" {
+		return im.sshAddress(h)
+	}
+	if access, _ := inventory.Get[string](h.vars, "access_ip"); access != "" && access != ip {
+		im.notef("left out %s's access_ip %s: nodes must reach each other at their own addresses", h.name, access)
+	}
+	return ip
+}
+
+func (im *importer) sshAddress(h importedHost) string {
+	name := "ansible_host"
+	if !h.vars.Has(name) {
+		name = "ansible_ssh_host"
+	}
+	ssh, known := hostValue[string](im, h, name, "address")
+	ssh = cmp.Or(ssh, h.name)
+	if _, err := netip.ParseAddr(ssh); err != nil || !known {
+		return ""
+	}
+	im.notef("%s has no ip, so it gets its SSH address; check that the other nodes reach it there", h.name)
+	return ssh
+}
+
+func (im *importer) noteUnused() {
+	unused := map[string]bool{}
+	for _, h := range im.hosts {
+		for name := range h.vars {
+			if !im.used[name] {
+				unused[name] = true
+			}
 		}
 	}
 	if len(unused) > 0 {
 		im.notef("left out the variables %s", strings.Join(slices.Sorted(maps.Keys(unused)), ", "))
 	}
-}
-
-func (im *importer) address(host string, v inventory.Vars) string {
-	var ip, access, ssh string
-	v.Take("ip", &ip)
-	v.Take("access_ip", &access)
-	v.Take("ansible_ssh_host", &ssh)
-	v.Take("ansible_host", &ssh)
-	switch {
-	case ip != "" && access != "" && access != ip:
-		im.notef("left out %s's access_ip %s: nodes must reach each other at their own addresses", host, access)
-	case ip == "" && access == "":
-		if _, err := netip.ParseAddr(cmp.Or(ssh, host)); err != nil {
-			return ""
-		}
-		im.notef("%s has no ip, so it gets its SSH address; check that the other nodes reach it there", host)
-	}
-	return cmp.Or(ip, access, ssh, host)
-}
-
-func (im *importer) settings(v inventory.Vars) {
-	c := &im.c
-	v.Take("kube_pods_subnet", &c.Network.Pods)
-	v.Take("kube_service_addresses", &c.Network.Services)
-	v.Take("cluster_name", &c.Network.Domain) // Kubespray's DNS domain defaults to it.
-	v.Take("dns_domain", &c.Network.Domain)
-	v.Take("upstream_dns_servers", &c.DNS.Upstreams)
-	v.Take("supplementary_addresses_in_ssl_keys", &c.API.Names)
 }

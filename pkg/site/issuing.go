@@ -12,7 +12,11 @@ import (
 // nodes need. A company's intermediate CA is often limited to some names or uses.
 func CheckAuthorities(c *cluster.Cluster) error {
 	// A worker's certificate is of the same kind as a control plane's kubelet has.
-	for _, n := range c.With(cluster.Etcd, cluster.ControlPlane) {
+	nodes := c.With(cluster.Etcd, cluster.ControlPlane)
+	if c.Profile == cluster.CIS { // The API servers then verify each worker's name and address.
+		nodes = c.Nodes
+	}
+	for _, n := range nodes {
 		for _, leaf := range kit.Leaves(c, n) {
 			own := ownAuthority(c, leaf.Authority)
 			if own.Cert == "" {

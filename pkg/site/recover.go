@@ -83,12 +83,15 @@ func secretsOf(k *kit.Kit) (*secrets, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &secrets{Format: format, Site: k.Site, files: filetar.Files{clusterFile: text}}
+	s := &secrets{Site: k.Site, files: filetar.Files{clusterFile: text}}
 	for _, name := range kit.Shared(k.Node) {
 		if len(k.Files[name]) == 0 {
 			return nil, fmt.Errorf("its kit has no %s; use another control plane's", name)
 		}
 		s.files[name] = k.Files[name]
+	}
+	if ring, has := k.Files[kit.KeyringFile]; has {
+		s.files[kit.KeyringFile] = ring
 	}
 	return s, nil
 }
@@ -112,6 +115,10 @@ func (f *folder) takeOver(s *secrets, generation int) error {
 			return fmt.Errorf("%s has generation %d too, but other settings or CAs; choose another folder with -o",
 				f.Dir, old.Site.Generation)
 		}
+	}
+	if lacking := s.keyring().Lacks(old.keyring().Names()); lacking != "" {
+		return fmt.Errorf("%s has the key for secrets %q, and the source does not; choose another folder with -o",
+			f.Dir, lacking)
 	}
 	s.inherit(old)
 	return nil
@@ -143,6 +150,8 @@ func checkNotNewer(path string, found, source kit.Site) error {
 			path, found.Generation, source.Generation, advice)
 	case found.Epoch > source.Epoch:
 		return fmt.Errorf("%s has a later stage of CA rotation than the source; %s", path, advice)
+	case found.KeyEpoch > source.KeyEpoch:
+		return fmt.Errorf("%s has a later stage of key rotation than the source; %s", path, advice)
 	}
 	return nil
 }
@@ -154,7 +163,8 @@ func (s *secrets) sameContent(recovered *secrets) bool {
 			return false
 		}
 	}
-	return s.Site.ID == recovered.Site.ID && s.Site.Epoch == recovered.Site.Epoch
+	return s.Site.ID == recovered.Site.ID && s.Site.Epoch == recovered.Site.Epoch &&
+		s.Site.KeyEpoch == recovered.Site.KeyEpoch
 }
 
 // inherit keeps every key of an earlier state of the same site.

@@ -28,13 +28,9 @@ func RotateCA(ctx context.Context, c *cluster.Cluster, opts Options) (*Result, e
 		return nil, err
 	}
 	defer f.close()
-	current, err := loadSecrets(f.Dir, f.keys)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("open the site folder: %w\nif it is lost, run `nodeinstall site recover KIT -o %s`",
-			err, f.Dir)
-	}
+	current, err := f.load()
 	if err != nil {
-		return nil, fmt.Errorf("open the site folder: %w", err)
+		return nil, err
 	}
 	stored, err := current.cluster()
 	if err != nil {
@@ -58,6 +54,19 @@ func RotateCA(ctx context.Context, c *cluster.Cluster, opts Options) (*Result, e
 	}
 	result.Repeated = repeated
 	return result, nil
+}
+
+// load returns the secrets of a folder that must have some.
+func (f *folder) load() (*secrets, error) {
+	s, err := loadSecrets(f.Dir, f.keys)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("open the site folder: %w\nif it is lost, run `nodeinstall site recover KIT -o %s`",
+			err, f.Dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the site folder: %w", err)
+	}
+	return s, nil
 }
 
 // rotate returns the secrets of the stage to write, and changes nothing.

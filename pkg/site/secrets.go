@@ -3,7 +3,6 @@ package site
 import (
 	"bytes"
 	"crypto/rand"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,7 +19,6 @@ import (
 )
 
 const (
-	format      = 1
 	secretsFile = "authorities.tar"
 	headerFile  = "site.json"
 	clusterFile = "cluster.yaml"
@@ -57,15 +55,16 @@ func (s *secrets) read(data []byte, keys seal.Keys) error {
 	if s.files, err = filetar.Unpack(plain); err != nil {
 		return err
 	}
-	if err := json.Unmarshal(s.files[headerFile], s); s.Format > format {
-		return fmt.Errorf("its site format %d needs a newer nodeinstall; this one reads %d", s.Format, format)
-	} else if err != nil || s.Format != format {
+	if err := json.Unmarshal(s.files[headerFile], s); s.Format > kit.NewestFormat {
+		return fmt.Errorf("its site format %d needs a newer nodeinstall; this one reads %d", s.Format, kit.NewestFormat)
+	} else if err != nil || s.Format != kit.FormatOf(s.files) {
 		return errors.New("it is not a site's file of authorities")
 	}
-	return nil
+	return kit.CheckKeyring(s.Site, s.files)
 }
 
 func (s *secrets) write(w io.Writer) (err error) {
+	s.Format = kit.FormatOf(s.files)
 	if s.files[headerFile], err = json.MarshalIndent(s, "", "  "); err != nil {
 		return err
 	}
@@ -73,7 +72,7 @@ func (s *secrets) write(w io.Writer) (err error) {
 }
 
 func newSecrets(c *cluster.Cluster) (*secrets, error) {
-	s := &secrets{Format: format, Site: kit.Site{ID: strings.ToLower(rand.Text()[:16])}, files: filetar.Files{}}
+	s := &secrets{Site: kit.Site{ID: strings.ToLower(rand.Text()[:16])}, files: filetar.Files{}}
 	// The founders never change: a later member that could found would start an empty etcd beside the real one.
 	for _, n := range c.With(cluster.Etcd) {
 		s.Site.Founders = append(s.Site.Founders, n.Name)
@@ -85,9 +84,11 @@ func newSecrets(c *cluster.Cluster) (*secrets, error) {
 		}
 		s.setAuthority(name, ca)
 	}
-	key := make([]byte, 32)
-	rand.Read(key) //nolint:errcheck // It never fails.
-	s.files[kit.EncryptionKey] = base64.StdEncoding.AppendEncode(nil, key)
+	first := newKey(kit.FirstKey, c)
+	s.files[kit.EncryptionKey] = []byte(first.Secret)
+	if first.Cipher != kit.DefaultCipher {
+		s.setKeyring(kit.Keyring{Keys: []kit.Key{first}})
+	}
 	var err error
 	s.files[kit.TokenKey], s.files[kit.TokenPublic], err = pki.NewTokenKey()
 	return s, err

@@ -19,8 +19,8 @@ type Options struct {
 	Passphrase func() (string, error)
 	// DryRun works out the result, and writes nothing.
 	DryRun bool
-	// Stage is the stage, 1 to 3, that RotateCA must write: the current one again,
-	// or the next. Zero means the next, unless the current one was interrupted.
+	// Stage is the stage, 1 to 3, that RotateCA or RotateKeys must write: the current
+	// one again, or the next. Zero means the next, unless the current one was interrupted.
 	Stage int
 }
 
@@ -39,13 +39,17 @@ type Result struct {
 	Rotation string `json:"rotation,omitempty"`
 	// Stage is the same as a number, 1 to 3. It is zero if the CAs were never rotated.
 	Stage int `json:"stage,omitempty"`
-	// Repeated is true if RotateCA wrote the folder's current stage again.
+	// Repeated is true if RotateCA or RotateKeys wrote the folder's current stage again.
 	Repeated bool `json:"repeated,omitempty"`
 	// ReplacedExpired is true if the latest rotation replaced expired CAs in one step.
 	ReplacedExpired bool `json:"replacedExpired,omitempty"`
 	// KeptCAs is true if the latest rotation keeps an old CA, because the key
 	// of the new one was lost or the new one expired.
 	KeptCAs bool `json:"keptCAs,omitempty"`
+	// KeyStage is the stage, 1 to 3, of the latest key rotation. It is zero if the keys were never rotated.
+	KeyStage int `json:"keyStage,omitempty"`
+	// SecretsCipher is that of the newest key for secrets, which only RotateKeys changes.
+	SecretsCipher string `json:"secretsCipher,omitempty"`
 }
 
 // Create writes a site folder, or brings one up to date with the cluster. It
@@ -105,5 +109,7 @@ func (s *secrets) result() *Result {
 		Stage:           stageNumber(s.Site.Epoch),
 		ReplacedExpired: s.Site.Rotation == kit.ReplacedExpired,
 		KeptCAs:         s.Site.Rotation == kit.KeptCAs,
+		KeyStage:        stageNumber(s.Site.KeyEpoch),
+		SecretsCipher:   s.newestKey().Cipher,
 	}
 }

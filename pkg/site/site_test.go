@@ -50,7 +50,7 @@ func TestAKitHoldsOnlyWhatItsRolesNeed(t *testing.T) {
 		}
 	}
 	for name, want := range map[string]string{
-		"w1": "ca.crt kubelet.crt kubelet.key",
+		"w1": "ca.crt kubelet-server.crt kubelet-server.key kubelet.crt kubelet.key",
 		"e1": "etcd/ca.crt etcd/ca.key etcd/peer.crt etcd/peer.key etcd/server.crt etcd/server.key",
 	} {
 		k := kitOf(dir, name)

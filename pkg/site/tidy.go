@@ -31,6 +31,11 @@ func (w *writer) tidy(ctx context.Context) error {
 			return err
 		}
 	}
+	for epoch := 1; epoch <= w.secrets.Site.KeyEpoch; epoch++ {
+		if err := w.tidyKits(ctx, w.keyStageDir(epoch)); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -41,6 +46,10 @@ func (w *writer) tidyStage(ctx context.Context, stage int) error {
 	if w.secrets.Site.Rotation == kit.ReplacedExpired && stage != stages {
 		return removeOtherKits(dir, nil) // They would lead a node to CAs that are gone.
 	}
+	return w.tidyKits(ctx, dir)
+}
+
+func (w *writer) tidyKits(ctx context.Context, dir string) error {
 	if err := removeOtherKits(dir, w.cluster.Nodes); err != nil {
 		return err
 	}

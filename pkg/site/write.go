@@ -14,7 +14,6 @@ import (
 	"filippo.io/age"
 
 	"github.com/kubeferry/kubeferry/internal/atomicfile"
-	"github.com/kubeferry/kubeferry/internal/node/kube"
 	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/internal/seal"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -123,31 +122,47 @@ func (w *writer) writeAccess() (string, error) {
 	return path, w.write(fill, path)
 }
 
-// writeKits writes each kit to the current stage's folder, if there was a
-// rotation, and then to the folder kits. It returns the paths in the latter.
-func (w *writer) writeKits(ctx context.Context) ([]string, error) {
-	dirs := []string{w.kitsDir()}
-	if w.secrets.Site.Epoch > 0 {
-		dirs = []string{w.stageDir(stageNumber(w.secrets.Site.Epoch)), w.kitsDir()}
+// kitPaths returns where each node's kit goes: to the folders of the current
+// stages, if there were rotations, and last to the folder kits.
+func (w *writer) kitPaths() (map[string][]string, error) {
+	type place struct {
+		dir   string
+		nodes []cluster.Node
+	}
+	var places []place
+	if epoch := w.secrets.Site.Epoch; epoch > 0 {
+		places = append(places, place{w.stageDir(stageNumber(epoch)), w.cluster.Nodes})
+	}
+	if epoch := w.secrets.Site.KeyEpoch; epoch > 0 {
+		places = append(places, place{w.keyStageDir(epoch), w.cluster.With(cluster.ControlPlane)})
 	}
 	paths := map[string][]string{}
-	for _, dir := range dirs {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
+	for _, p := range append(places, place{w.kitsDir(), w.cluster.Nodes}) {
+		if err := os.MkdirAll(p.dir, 0o700); err != nil {
 			return nil, err
 		}
-		existing := kitFiles(dir)
-		for _, n := range w.cluster.Nodes {
-			paths[n.Name] = append(paths[n.Name], cmp.Or(existing[n.Name], filepath.Join(dir, n.Name+".kit")))
+		existing := kitFiles(p.dir)
+		for _, n := range p.nodes {
+			paths[n.Name] = append(paths[n.Name], cmp.Or(existing[n.Name], filepath.Join(p.dir, n.Name+".kit")))
 		}
+	}
+	return paths, nil
+}
+
+// writeKits writes every kit, and returns the paths in the folder kits.
+func (w *writer) writeKits(ctx context.Context) ([]string, error) {
+	paths, err := w.kitPaths()
+	if err != nil {
+		return nil, err
 	}
 	written := make([]string, len(w.cluster.Nodes))
 	servers := w.cluster.With(cluster.Etcd, cluster.ControlPlane)
-	err := parallel.Each(ctx, workers(), w.cluster.Nodes, func(i int, n cluster.Node) error {
+	err = parallel.Each(ctx, workers(), w.cluster.Nodes, func(i int, n cluster.Node) error {
 		k, err := kit.New(w.secrets.Site, w.secrets.files, w.cluster, servers, n)
 		if err != nil {
 			return err
 		}
-		written[i] = paths[n.Name][len(dirs)-1]
+		written[i] = paths[n.Name][len(paths[n.Name])-1]
 		return w.write(k.Write, paths[n.Name]...)
 	})
 	return written, err
@@ -159,6 +174,5 @@ func (s *secrets) kubeconfig(c *cluster.Cluster) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	server := config.PublicAPI(c, c.With(cluster.ControlPlane)[0])
-	return kube.Kubeconfig{Cluster: c.Name, User: kit.Admin, Server: server, CA: ca.Cert, Pair: admin}.Marshal()
+	return config.Workstation(c, c.With(cluster.ControlPlane)[0], kit.Admin, ca.Cert, admin)
 }

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/mod/semver"
@@ -15,17 +16,41 @@ import (
 	"github.com/kubeferry/kubeferry/internal/strictyaml"
 )
 
-// Addon is a set of Kubernetes objects, rendered and patched at build time.
+// Addon is a set of Kubernetes objects, a Helm release, or both.
 type Addon struct {
 	Name string `json:"name"`
 	// Namespace is for objects that name none: by default, "default".
 	Namespace string `json:"namespace,omitempty"`
-	Chart     *Chart `json:"chart,omitempty"`
-	// Manifests are files, folders or URLs. They follow the chart's objects.
+	// Chart is rendered to plain objects when the bundle is built.
+	Chart *Chart `json:"chart,omitempty"`
+	// Helm travels as a chart, and becomes a Helm release on site.
+	Helm *Chart `json:"helm,omitempty"`
+	// Kustomize is a folder that has a kustomization.
+	Kustomize string `json:"kustomize,omitempty"`
+	// Manifests are files, folders or URLs. They follow the other objects.
 	Manifests []string `json:"manifests,omitempty"`
 	Patches   []Patch  `json:"patches,omitempty"`
 	// SkipImages are images that the objects name but the bundle should not carry.
 	SkipImages []string `json:"skipImages,omitempty"`
+	// DiscoverImages also bundles the images that are named outside pod specs.
+	// By default it is true for Helm and Kustomize.
+	DiscoverImages *bool `json:"discoverImages,omitempty"`
+}
+
+// AnyChart returns Chart or Helm, whichever is set, or nil.
+func (a Addon) AnyChart() *Chart { return cmp.Or(a.Chart, a.Helm) }
+
+// NeedsHelm reports whether any add-on becomes a Helm release.
+func (s *Spec) NeedsHelm() bool {
+	return slices.ContainsFunc(s.Addons, func(a Addon) bool { return a.Helm != nil })
+}
+
+// Discovers applies the default of DiscoverImages.
+func (a Addon) Discovers() bool {
+	if a.DiscoverImages != nil {
+		return *a.DiscoverImages
+	}
+	return a.Helm != nil || a.Kustomize != ""
 }
 
 // Chart is a Helm chart. The release has the add-on's name.
@@ -77,15 +102,7 @@ func (s *Spec) validateAddons(doc *strictyaml.Document) {
 			doc.Addf(field+".name", "%q is the name of an earlier add-on too", a.Name)
 		}
 		names[a.Name] = true
-		if a.Chart != nil {
-			a.Chart.validate(doc, field+".chart")
-			if a.Namespace != "" && a.Chart.Namespace != "" && a.Namespace != a.Chart.Namespace {
-				doc.Addf(field+".namespace", "differs from chart.namespace; keep one")
-			}
-			a.Namespace, a.Chart.Namespace = cmp.Or(a.Namespace, a.Chart.Namespace), ""
-		} else if len(a.Manifests) == 0 {
-			doc.Addf(field, "needs manifests or a chart")
-		}
+		a.validateSources(doc, field)
 		a.Namespace = cmp.Or(a.Namespace, "default")
 		checkLabel(doc, field+".namespace", a.Namespace, 63)
 		for j := range a.Manifests {
@@ -98,6 +115,35 @@ func (s *Spec) validateAddons(doc *strictyaml.Document) {
 			checkImage(doc, fmt.Sprintf("%s.skipImages[%d]", field, j), &a.SkipImages[j])
 		}
 	}
+}
+
+func (a *Addon) validateSources(doc *strictyaml.Document, field string) {
+	switch {
+	case a.Chart != nil && a.Helm != nil:
+		doc.Addf(field, "has both chart and helm; keep one")
+	case a.AnyChart() != nil && a.Kustomize != "":
+		doc.Addf(field, "has both a chart and kustomize; make two add-ons")
+	case a.Chart != nil:
+		a.validateChart(doc, field, "chart")
+	case a.Helm != nil:
+		a.validateChart(doc, field, "helm")
+	case IsURL(a.Kustomize):
+		doc.Addf(field+".kustomize", "is a URL; clone the repository, and give the folder")
+	case a.Kustomize != "":
+		checkSource(doc, field+".kustomize", &a.Kustomize)
+	case len(a.Manifests) == 0:
+		doc.Addf(field, "needs manifests, helm, chart or kustomize")
+	}
+}
+
+func (a *Addon) validateChart(doc *strictyaml.Document, field, key string) {
+	c := a.AnyChart()
+	c.validate(doc, field+"."+key)
+	if a.Namespace != "" && c.Namespace != "" && a.Namespace != c.Namespace {
+		doc.Addf(field+".namespace", "differs from %s.namespace; keep one", key)
+	}
+	a.Namespace = cmp.Or(a.Namespace, c.Namespace)
+	c.Namespace = ""
 }
 
 func checkSource(doc *strictyaml.Document, field string, source *string) {

@@ -21,7 +21,8 @@ func (s *Spec) validateFiles(doc *strictyaml.Document, core map[string]catalog.C
 	for i := range s.Files {
 		f, field := &s.Files[i], fmt.Sprintf("files[%d]", i)
 		checkName(doc, field+".name", f.Name)
-		if _, isCore := core[f.Name]; isCore || f.Name == catalog.Installer {
+		_, isCore := core[f.Name]
+		if isCore || f.Name == catalog.Installer || f.Name == catalog.HelmFile && s.NeedsHelm() {
 			doc.Addf(field+".name", "%s is a core component; change its source under components, or pick another name", f.Name)
 		} else if names[f.Name] {
 			doc.Addf(field+".name", "%q is the name of an earlier file too", f.Name)

@@ -1,9 +1,7 @@
 package spec
 
 import (
-	"fmt"
-	"strings"
-
+	"github.com/kubeferry/kubeferry/internal/addon/patch"
 	"github.com/kubeferry/kubeferry/internal/strictyaml"
 )
 
@@ -34,35 +32,12 @@ type Operation struct {
 }
 
 func (p *Patch) validate(doc *strictyaml.Document, field string) {
-	if p.Target.Kind == "" {
-		doc.Addf(field+".target.kind", "missing")
+	checked := patch.ObjectPatch{Target: patch.Target(p.Target), Merge: p.Merge}
+	for _, operation := range p.JSON {
+		checked.JSON = append(checked.JSON, patch.Operation(operation))
 	}
-	if (len(p.JSON) == 0) == (len(p.Merge) == 0) {
-		doc.Addf(field, "needs either json or merge")
-	}
-	for i := range p.JSON {
-		p.JSON[i].validate(doc, fmt.Sprintf("%s.json[%d]", field, i))
-	}
-}
-
-func (o *Operation) validate(doc *strictyaml.Document, field string) {
-	if o.Op == "" {
-		doc.Addf(field+".op", "missing")
-		return
-	}
-	strictyaml.OneOf(doc, field+".op", "operation", &o.Op, "add", "remove", "replace", "move", "copy", "test")
-	pointer := func(name, value string) {
-		if !strings.HasPrefix(value, "/") {
-			doc.Addf(field+"."+name, "%q is not a JSON pointer such as /spec/replicas", value)
-		}
-	}
-	pointer("path", o.Path)
-	switch o.Op {
-	case "move", "copy":
-		pointer("from", o.From)
-	case "add", "replace", "test":
-		if o.Value == nil {
-			doc.Addf(field+".value", "missing; to delete a field, use op: remove")
-		}
+	checked.Validate(doc, field)
+	for i, operation := range checked.JSON {
+		p.JSON[i] = Operation(operation)
 	}
 }

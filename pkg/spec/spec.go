@@ -19,9 +19,11 @@ type Spec struct {
 	Kubernetes string               `json:"kubernetes,omitempty"`
 	Platforms  []string             `json:"platforms,omitempty" jsonschema:"enum=linux/amd64,enum=linux/arm64"`
 	Components map[string]Component `json:"components,omitempty"`
-	Images     []Image              `json:"images,omitempty"`
-	Files      []File               `json:"files,omitempty"`
-	Packages   []Packages           `json:"packages,omitempty"`
+	// Extras are optional components from the catalog. They need Kubernetes.
+	Extras   []string   `json:"extras,omitempty" jsonschema:"enum=network-policies,enum=metrics-server,enum=local-volumes"`
+	Images   []Image    `json:"images,omitempty"`
+	Files    []File     `json:"files,omitempty"`
+	Packages []Packages `json:"packages,omitempty"`
 	// Addons are applied in this order.
 	Addons []Addon `json:"addons,omitempty"`
 	// WholeImages also carries each image's other platforms and attestations,

@@ -12,6 +12,7 @@ const header = "apiVersion: kubeferry/v1\nkind: Bundle\nname: test\n"
 
 func TestSpellingDoesNotChangeTheDigest(t *testing.T) {
 	plain, err := Parse("a", []byte(header+`kubernetes: v1.36.4
+extras: [metrics-server, local-volumes]
 images: [{ref: "docker.io/library/nginx:1", roles: [control-plane, worker]}]
 files: [{name: a, path: bin/a, install: /usr/local/bin/a}]
 addons: [{name: a, namespace: b, chart: {ref: c}}]`))
@@ -20,6 +21,7 @@ addons: [{name: a, namespace: b, chart: {ref: c}}]`))
 	}
 	loose, err := Parse("b", []byte(header+`addons: [{chart: {ref: c/, namespace: b}, name: a}] # a comment
 kubernetes: 1.36.4
+extras: [local-volumes, Metrics-Server]
 platforms: [Linux/AMD64]
 images: [nginx:1]
 files: [{name: a, path: 'bin\a', roles: [Worker, etcd, control-plane]}]`))
@@ -31,10 +33,14 @@ files: [{name: a, path: 'bin\a', roles: [Worker, etcd, control-plane]}]`))
 func TestMistakesAreNamed(t *testing.T) {
 	const k8s, patch = "kubernetes: v1.36.4\n", "addons: [{name: a, manifests: [a], patches: [{target: {kind: Pod}, "
 	for text, want := range map[string]string{
-		"":                     "would be empty",
-		"kubernetes: v1.32.0":  "supports Kubernetes v1.33 to v1.37, not v1.32.0",
-		"kubernetes: 1.36":     "not an exact Kubernetes version",
-		k8s + "platforms: [x]": `unknown platform "x"`,
+		"":                              "would be empty",
+		"kubernetes: v1.32.0":           "supports Kubernetes v1.33 to v1.37, not v1.32.0",
+		"kubernetes: 1.36":              "not an exact Kubernetes version",
+		k8s + "platforms: [x]":          `unknown platform "x"`,
+		k8s + "extras: [metric-server]": `did you mean "metrics-server"?`,
+		k8s + "extras: [local-volumes, local-volumes]":                           "given twice",
+		k8s + "components: {metrics-server: {version: v0.8.0}}":                  "add that to extras",
+		"images: [nginx]\nextras: [local-volumes]":                               "extras: needs a Kubernetes version",
 		k8s + "components: {etcdd: {version: v3.6.1}}":                           `did you mean "etcd"?`,
 		k8s + "components: {etcd: {version: v3.4.0}}":                            "too old",
 		k8s + "components: {pause: {url: https://a.example.com}}":                "is an image",
@@ -45,7 +51,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"files: [{name: a, url: 'https://u:p@a.example.com/a'}]":                 "user name or password",
 		"files: [{name: a, path: a, install: /opt/../a}]":                        "not a plain absolute path",
 		"files: [{name: a, path: a, mode: 4755}]":                                "not an octal mode",
-		"addons: [{name: a}]":                                                    "needs manifests or a chart",
+		"addons: [{name: a}]":                                                    "needs manifests, helm, chart or kustomize",
 		"addons: [{name: My_App, chart: a}]":                                     "lower-case letters",
 		"addons: [{name: a, chart: a}, {name: a, chart: b}]":                     "earlier add-on",
 		"addons: [{name: a, manifests: ['ftp://a.example.com/a']}]":              "expected an https://",

@@ -37,6 +37,7 @@ func (s *Spec) validate(doc *strictyaml.Document) {
 			doc.Addf(field, "%s is given twice", s.Platforms[i])
 		}
 	}
+	s.validateExtras(doc)
 	core := s.validateRelease(doc)
 	for i := range s.Images {
 		image, field := &s.Images[i], fmt.Sprintf("images[%d]", i)
@@ -68,15 +69,38 @@ func checkRoles(doc *strictyaml.Document, parent string, roles *[]cluster.Role, 
 	*roles = slices.DeleteFunc(allowed, func(r cluster.Role) bool { return len(*roles) > 0 && !slices.Contains(*roles, r) })
 }
 
-func (s *Spec) validateRelease(doc *strictyaml.Document) map[string]catalog.Component {
+// validateExtras leaves only those that the catalog has, in its order.
+func (s *Spec) validateExtras(doc *strictyaml.Document) {
+	for i := range s.Extras {
+		field := fmt.Sprintf("extras[%d]", i)
+		strictyaml.OneOf(doc, field, "extra", &s.Extras[i], catalog.Extras()...)
+		if slices.Contains(s.Extras[:i], s.Extras[i]) {
+			doc.Addf(field, "%s is given twice", s.Extras[i])
+		}
+	}
+	if len(s.Extras) == 0 {
+		return
+	}
 	if s.Kubernetes == "" {
-		if len(s.Components) > 0 {
+		doc.Addf("extras", "needs a Kubernetes version")
+	}
+	s.Extras = slices.DeleteFunc(catalog.Extras(), func(name string) bool { return !slices.Contains(s.Extras, name) })
+}
+
+func (s *Spec) validateRelease(doc *strictyaml.Document) map[string]catalog.Component {
+	names := slices.Sorted(maps.Keys(s.Components))
+	if helm := catalog.Helm(); slices.Contains(names, helm.Name) {
+		names = slices.DeleteFunc(names, func(name string) bool { return name == helm.Name })
+		s.validateHelm(doc, helm)
+	}
+	if s.Kubernetes == "" {
+		if len(names) > 0 {
 			doc.Addf("components", "needs a Kubernetes version")
 		}
 		return nil
 	}
 	s.Kubernetes = catalog.Normalize(s.Kubernetes)
-	release, err := catalog.Release(s.Kubernetes)
+	release, err := catalog.Release(s.Kubernetes, s.Extras...)
 	if err != nil {
 		doc.Addf("kubernetes", "%v", err)
 		return nil
@@ -85,16 +109,27 @@ func (s *Spec) validateRelease(doc *strictyaml.Document) map[string]catalog.Comp
 	for _, c := range release {
 		core[c.Name] = c
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Components)) {
+	for _, name := range names {
 		override, field := s.Components[name], "components."+name
 		if c, ok := core[name]; ok {
 			override.validate(doc, field, c, len(s.Platforms))
 			s.Components[name] = override
+		} else if extra := catalog.ExtraOf(name); extra != "" {
+			doc.Addf(field, "it is part of the extra %s; add that to extras", extra)
 		} else {
 			doc.Addf(field, "%s", strictyaml.Unknown("component", name, slices.Sorted(maps.Keys(core))))
 		}
 	}
 	return core
+}
+
+func (s *Spec) validateHelm(doc *strictyaml.Document, helm catalog.Component) {
+	override, field := s.Components[helm.Name], "components."+helm.Name
+	if !s.NeedsHelm() {
+		doc.Addf(field, "no add-on uses helm")
+	}
+	override.validate(doc, field, helm, len(s.Platforms))
+	s.Components[helm.Name] = override
 }
 
 func (o *Component) validate(doc *strictyaml.Document, field string, c catalog.Component, platforms int) {

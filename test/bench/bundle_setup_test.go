@@ -3,6 +3,8 @@
 package bench
 
 import (
+	"archive/tar"
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -51,18 +53,30 @@ func pushImages(b *testing.B, registry string, total int64) (names []string) {
 		}
 		m := ocispec.Manifest{MediaType: ocispec.MediaTypeImageManifest}
 		m.SchemaVersion = 2
-		config := fmt.Sprintf(`{"os":"linux","architecture":"amd64","author":%q}`, name)
-		m.Config = push(ocispec.MediaTypeImageConfig, int64(len(config)), func() io.Reader { return strings.NewReader(config) })
+		image := ocispec.Image{Author: name, Platform: ocispec.Platform{OS: "linux", Architecture: "amd64"}}
 		for _, percent := range []int64{20, 75, 5} {
-			size, seed := total/10*percent/100, sha256.Sum256(fmt.Append(nil, name, percent))
-			m.Layers = append(m.Layers, push(ocispec.MediaTypeImageLayerGzip, size, func() io.Reader { return io.LimitReader(rand.NewChaCha8(seed), size) }))
+			size := total / 10 * percent / 100 &^ 511 // A tar is made of blocks of 512 bytes.
+			open := func() io.Reader { return noiseTar(fmt.Sprint(name, percent), size) }
+			layer := push(ocispec.MediaTypeImageLayer, size, open)
+			m.Layers = append(m.Layers, layer)
+			image.RootFS.DiffIDs = append(image.RootFS.DiffIDs, layer.Digest)
 		}
+		config, err := json.Marshal(image)
+		check(b, err)
+		m.Config = push(ocispec.MediaTypeImageConfig, int64(len(config)), func() io.Reader { return bytes.NewReader(config) })
 		data, err := json.Marshal(m)
 		check(b, err)
 		check(b, repository.Manifest(b.Context(), "1", m.MediaType, data))
 		names = append(names, name+":1")
 	}
 	return names
+}
+
+// noiseTar streams a tar of an exact size, whose one file depends only on the seed.
+func noiseTar(seed string, size int64) io.Reader {
+	var header bytes.Buffer
+	_ = tar.NewWriter(&header).WriteHeader(&tar.Header{Name: "data", Size: size - 512}) // A buffer cannot fail.
+	return io.LimitReader(io.MultiReader(&header, rand.NewChaCha8(sha256.Sum256([]byte(seed)))), size)
 }
 
 // distant puts a registry behind a delay for each request and a rate cap for each connection.

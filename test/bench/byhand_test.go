@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -80,11 +81,15 @@ func (s *site) imageTar(b *archive.Bundle, images []archive.Image, path string) 
 
 // byHand follows testdata/byhand.sh, with as much at once as kubeadm allows.
 func (s *site) byHand() {
-	const source = ". ./byhand.sh; "
 	hosts := s.lab.Hosts()
+	planes := min(len(hosts), 3)
+	source := fmt.Sprintf("planes=%d; . ./byhand.sh; ", planes)
 	s.on(hosts, source+"case $name in cp*) parts server; start_etcd;; *) parts worker;; esac")
 	s.on(hosts[:1], source+"init")
-	s.on(hosts[1:2], source+"join control-plane")
-	s.on(hosts[2:3], source+"join control-plane")
-	s.on(hosts[3:], source+"join")
+	for i := 1; i < planes; i++ {
+		s.on(hosts[i:i+1], source+"join control-plane")
+	}
+	if workers := hosts[planes:]; len(workers) > 0 {
+		s.on(workers, source+"join")
+	}
 }

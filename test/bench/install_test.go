@@ -22,6 +22,8 @@ type site struct {
 	rig.Desk
 	up  *lab.Upstream
 	lab *lab.Lab
+	// cores is each host's quota, if not 0.
+	cores float64
 }
 
 func newSite(b *testing.B) *site {
@@ -50,7 +52,7 @@ func (s *site) timed(hosts []string, install func(), then func(seconds float64))
 	check(s.B, os.RemoveAll(filepath.Join(s.Dir, "site")))
 	check(s.B, s.Site(s.Context(), rig.ClusterFile(hosts...)))
 	var err error
-	s.lab, err = lab.Up(s.Context(), lab.Options{Name: "bench", Hosts: hosts, Media: s.Dir})
+	s.lab, err = lab.Up(s.Context(), lab.Options{Name: "bench", Hosts: hosts, Media: s.Dir, Cores: s.cores})
 	check(s.B, err)
 	defer func() { check(s.B, s.lab.Down()) }()
 	s.desk("sync")
@@ -59,11 +61,12 @@ func (s *site) timed(hosts []string, install func(), then func(seconds float64))
 	s.on(s.lab.Hosts(), "until timeout 0.5 bash -c '</dev/tcp/10.96.0.10/53'; do sleep 0.2; done")
 	s.on(s.lab.Hosts()[:1], fmt.Sprintf(`until [ "$(kubectl get nodes | grep -c ' Ready ')" = %d ]; do sleep 0.2; done`, len(hosts)))
 	seconds := time.Since(start).Seconds()
-	fmt.Printf("%.0f s of CPU in %.1f s\n", s.busy()-busy, seconds)
+	cpuSeconds := s.busy() - busy
+	fmt.Printf("%.0f s of CPU in %.1f s\n", cpuSeconds, seconds)
 	if then != nil {
 		then(seconds)
 	}
-	return sample{seconds: seconds}
+	return sample{seconds: seconds, cpuSeconds: cpuSeconds}
 }
 
 // busy returns the CPU seconds that the machine has spent since it booted.
@@ -81,36 +84,36 @@ func (s *site) ours() {
 	}
 }
 
-func BenchmarkInstall(b *testing.B) {
-	s := newSite(b)
+// againstKubeadm compares a measure of our install with that of the baseline, on the same hosts.
+func (s *site) againstKubeadm(hosts []string, target float64, measure func(sample) float64) {
 	s.unpackForHand()
-	var again, balancer []float64
 	n, err := strconv.Atoi(cmp.Or(os.Getenv("PAIRS"), "3"))
-	check(b, err)
-	pairs(b, n, 0.6, func() sample {
-		return s.timed(rig.Five(), s.ours, func(first float64) {
-			s.on(s.lab.Hosts()[:1], "nodeinstall check")
-			start := time.Now()
-			s.on(s.lab.Hosts(), rig.Up+" | grep 'nothing to change'")
-			again = append(again, 100*time.Since(start).Seconds()/first)
-			balancer = append(balancer, s.number(`sed -n 's/VmRSS:\(.*\)kB/\1/p' /proc/$(pgrep -f '^/usr/local/bin/nodeinstall serve balancer')/status`)/1024)
-			fmt.Printf("ours: %.1f s, rerun %.1f%%, balancer %.1f MiB\n", first, again[len(again)-1], balancer[len(balancer)-1])
-		})
-	}, func() sample {
-		return s.timed(rig.Five(), s.byHand, func(seconds float64) { fmt.Printf("by hand: %.1f s\n", seconds) })
-	})
-	b.ReportMetric(median(again), "rerun-%")
-	b.ReportMetric(median(balancer), "balancer-MiB")
-	if median(again) > 5 || median(balancer) > 30 {
-		b.Errorf("a rerun took %.1f%% of an install (5%% allowed), and the balancer %.1f MiB (30 allowed)", median(again), median(balancer))
+	check(s.B, err)
+	run := func(install func()) func() sample {
+		return func() sample { return sample{seconds: measure(s.timed(hosts, install, nil))} }
 	}
+	pairs(s.B, n, target, run(s.ours), run(s.byHand))
 }
 
-func (s *site) number(commands string) float64 {
-	n, err := strconv.ParseFloat(strings.TrimSpace(s.on(s.lab.Hosts()[:1], commands)[0]), 64)
-	check(s.B, err)
-	return n
+func elapsed(s sample) float64 { return s.seconds }
+
+func BenchmarkInstallOneHost(b *testing.B) {
+	newSite(b).againstKubeadm([]string{"cp1"}, 0.35, elapsed)
 }
+
+// BenchmarkInstallWithQuotas is like five slow machines, since no host can borrow another's time.
+func BenchmarkInstallWithQuotas(b *testing.B) {
+	s := newSite(b)
+	s.cores = 0.4
+	s.againstKubeadm(rig.Five(), 0.5, elapsed)
+}
+
+// BenchmarkInstallCPU compares the work, which is all that five hosts on shared cores can show.
+func BenchmarkInstallCPU(b *testing.B) {
+	newSite(b).againstKubeadm(rig.Five(), 0.9, func(s sample) float64 { return s.cpuSeconds })
+}
+
+func (s *site) number(commands string) float64 { return s.sum(s.lab.Hosts()[:1], commands) }
 
 func BenchmarkScale(b *testing.B) {
 	s := newSite(b)

@@ -24,6 +24,8 @@ func check(b *testing.B, err error) {
 type sample struct {
 	seconds float64
 	peakMiB float64
+	// cpuSeconds is what the whole machine spent, and is known only of an install.
+	cpuSeconds float64
 }
 
 // measure runs a program in a folder.
@@ -35,7 +37,8 @@ func measure(b *testing.B, dir string, args ...string) sample {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		b.Fatalf("%q: %v\n%s", args, err, out)
 	}
-	return sample{time.Since(start).Seconds(), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024}
+	seconds := time.Since(start).Seconds()
+	return sample{seconds: seconds, peakMiB: float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024}
 }
 
 func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }

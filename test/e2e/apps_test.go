@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"archive/tar"
+	"bytes"
 	"runtime"
 	"strings"
 	"testing"
@@ -60,9 +62,12 @@ const shop = `addons:
 // refusedAddon has a port that only the API server finds wrong.
 const refusedAddon = "addons: [{name: refused, manifests: [service.yaml]}]\n"
 
-// publishUnpackable pushes an image whose layer is no tar.
+// publishUnpackable pushes an image whose layer stops being a tar further in than `bundle` looks.
 func (w *world) publishUnpackable(ref string) {
-	layer := static.NewLayer([]byte(strings.Repeat("not a tar", 100)), types.DockerUncompressedLayer)
+	var content bytes.Buffer
+	w.must(tar.NewWriter(&content).WriteHeader(&tar.Header{Name: "first", Size: 8192}))
+	content.WriteString(strings.Repeat("not a tar", 2000))
+	layer := static.NewLayer(content.Bytes(), types.DockerUncompressedLayer)
 	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH})
 	w.must(err)
 	image, err := mutate.AppendLayers(base, layer)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -38,11 +39,16 @@ func TestChaos(t *testing.T) {
 	w.bundle("k8s", v133, "")
 	w.bundle("k8s-new", v134Etcd37, "")
 	w.brokenKubeletBundle("broken", v133)
+	w.bundleShop("")
 	w.site(rig.ClusterFile(four...))
 	w.boot(four)
 	w.all(rig.Up)
 	c := &chaos{world: w, random: seeded(t), writes: w.startWriter(planes...)}
+	only := regexp.MustCompile(os.Getenv("ONLY"))
 	for i, op := range c.history(seedOf(t)) {
+		if !only.MatchString(op.name) {
+			continue
+		}
 		start := time.Now()
 		op.run(c)
 		c.healthy()
@@ -78,6 +84,9 @@ func (c *chaos) history(seed uint64) []operation {
 		{"reset and up", (*chaos).reinstall},
 		{"restore", (*chaos).restore},
 		{"recover", (*chaos).recover},
+		{"cluster load and unload", (*chaos).orderApplication},
+		{"cluster apply", (*chaos).orderSettings},
+		{"join with no bundle", (*chaos).rejoin},
 	}, quick...)
 	// These restart every server in turn, and take minutes. Consecutive seeds share them out.
 	rotate := operation{"CA rotation stage", (*chaos).rotate}
@@ -85,7 +94,8 @@ func (c *chaos) history(seed uint64) []operation {
 		{rotate, rotate},
 		{{"upgrade", (*chaos).upgrade}},
 		{{"failing upgrade", (*chaos).failUpgrade}, rotate},
-	}[seed%3]...)
+		{{"cluster upgrade", (*chaos).orderUpgrade}},
+	}[seed%4]...)
 	for len(all) < chaosOperations {
 		all = append(all, quick[c.random.IntN(len(quick))])
 	}
@@ -173,13 +183,17 @@ func (c *chaos) crashingSettings() {
 }
 
 func (c *chaos) changeSettings() {
+	c.pickSettings()
+	c.interrupted(rig.Up, four...)
+}
+
+func (c *chaos) pickSettings() {
 	c.settings = c.pick([]string{
 		"api: {extraArgs: {event-ttl: 2h}}\n",
 		"etcd: {extraArgs: {snapshot-count: \"9000\"}}\n",
 		"kubelet: {config: {maxPods: 100}}\n",
 	})
 	c.useSettings(c.settings)
-	c.interrupted(rig.Up, four...)
 }
 
 func (c *chaos) repeatUp() { c.interrupted(rig.Up, four...) }
@@ -188,6 +202,10 @@ func (c *chaos) defragment() { c.interrupted("nodeinstall etcd defrag", c.pick(p
 
 func (c *chaos) upgrade() {
 	c.interrupted("nodeinstall upgrade k8s-new.tar", four...)
+	c.noteUpgrade()
+}
+
+func (c *chaos) noteUpgrade() {
 	c.desk("mv k8s-new.tar k8s.tar")
 	c.saved = 0 // The backup is of another minor version.
 }

@@ -60,7 +60,8 @@ func TestFiveNodes(t *testing.T) {
 	w.sh("w1", `ls /usr/local/bin/etcd /usr/local/bin/kubeadm 2>/dev/null | not grep .
 crictl images | not grep kube-apiserver
 test "$(ls /etc/kubernetes/pki)" = ca.crt
-test "$(tar -tf site/kits/w1.kit | xargs)" = "ca.crt cluster.yaml kit.json kubelet.crt kubelet.key"`)
+test "$(tar -tf site/kits/w1.kit | xargs)" = \
+  "ca.crt cluster.yaml kit.json kubelet-server.crt kubelet-server.key kubelet.crt kubelet.key"`)
 
 	w.Log("the API takes writes with any one control plane off")
 	for i, off := range planes {

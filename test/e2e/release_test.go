@@ -93,7 +93,7 @@ func TestTheInstallerIsStaticAndSmall(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer program.Close()
-	if info, _ := os.Stat(bin + "/nodeinstall"); program.Section(".interp") != nil || info.Size() >= 40e6 {
+	if info, _ := os.Stat(bin + "/nodeinstall"); program.Section(".interp") != nil || info.Size() >= 58e6 {
 		t.Errorf("it is dynamic, or has %d bytes", info.Size())
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -57,7 +58,7 @@ func TestSingleNode(t *testing.T) {
 	fresh := w.sh("solo", snapshot)
 	unchanged := func(after string) {
 		t.Helper()
-		if diff := cmp.Diff(strings.Split(fresh, "\n"), strings.Split(w.sh("solo", snapshot), "\n")); diff != "" {
+		if diff := cmp.Diff(snapshotLines(fresh), snapshotLines(w.sh("solo", snapshot))); diff != "" {
 			t.Fatalf("after %s, the host differs from a fresh one:\n%s", after, diff)
 		}
 	}
@@ -100,6 +101,13 @@ func TestSingleNode(t *testing.T) {
 	w.says("solo", reset, "nothing to change")
 	w.sh("solo", upAlone)
 	w.check("solo", 1)
+}
+
+// dpkgBackup matches the files that Debian's own timer writes at midnight.
+var dpkgBackup = regexp.MustCompile(`^/var/backups/(dpkg|alternatives)\.`)
+
+func snapshotLines(snapshot string) []string {
+	return slices.DeleteFunc(strings.Split(snapshot, "\n"), dpkgBackup.MatchString)
 }
 
 func (w *world) imagesSurviveCollection() {

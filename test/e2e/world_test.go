@@ -4,6 +4,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -143,10 +144,24 @@ func (w *world) boot(hosts []string, packages ...string) {
 	w.must(err)
 	w.lab = l
 	w.Cleanup(func() {
+		if w.Failed() {
+			w.logTroubles(l.Hosts()[0])
+		}
 		if !w.Failed() || os.Getenv("KEEP") != "1" {
 			w.must(l.Down())
 		}
 	})
+}
+
+// logTroubles ends a failed test's log with the state of its cluster, as the lab is about to go.
+func (w *world) logTroubles(h *lab.Host) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	out, _ := h.Run(ctx, rig.Script(`set +e; k() { kubectl "$@" --request-timeout=10s --no-headers; }
+df -h /var | tail -n 1
+k get events -A --field-selector type=Warning --sort-by .lastTimestamp | tail -n 3 | cut -c1-400
+k get pods -A -o wide | grep -Ev '([0-9]+)/\1 +Running|Completed' | head -n 4; true`))
+	w.Logf("on %s:\n%s", h.Name, out)
 }
 
 var secret = regexp.MustCompile(`PRIVATE KEY|LS0tLS1CRUdJTi|eyJhbGci|\b[a-z0-9]{6}\.[a-z0-9]{16}\b|MIG[A-Za-z0-9+/]{40}`)

@@ -42,8 +42,7 @@ func (h container) spec() *specs.Spec {
 				{Type: specs.PIDNamespace}, {Type: specs.MountNamespace}, {Type: specs.UTSNamespace},
 				{Type: specs.IPCNamespace}, {Type: specs.CgroupNamespace}, {Type: specs.NetworkNamespace},
 			},
-			// A privileged pod asks for every device, and cannot have more than its host.
-			Resources: &specs.LinuxResources{Devices: []specs.LinuxDeviceCgroup{{Allow: true, Access: "rwm"}}},
+			Resources: h.resources(),
 			// The kubelet does not start without the kernel's log.
 			Devices:       []specs.LinuxDevice{{Path: "/dev/kmsg", Type: "c", Major: 1, Minor: 11}},
 			ReadonlyPaths: []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sysrq-trigger"},
@@ -55,6 +54,16 @@ func (h container) spec() *specs.Spec {
 			},
 		},
 	}
+}
+
+func (h container) resources() *specs.LinuxResources {
+	// A privileged pod asks for every device, and cannot have more than its host.
+	resources := &specs.LinuxResources{Devices: []specs.LinuxDeviceCgroup{{Allow: true, Access: "rwm"}}}
+	if cores := h.lab.state.Cores; cores > 0 {
+		const period = 100_000 // microseconds
+		resources.CPU = &specs.LinuxCPU{Period: new(uint64(period)), Quota: new(int64(cores * period))}
+	}
+	return resources
 }
 
 func (h container) mounts() []specs.Mount {

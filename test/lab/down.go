@@ -21,12 +21,6 @@ import (
 
 const cgroupRoot = "/sys/fs/cgroup"
 
-// CgroupV1 reports whether this machine, and so every host, has cgroup v1.
-func CgroupV1() bool {
-	var stat unix.Statfs_t
-	return unix.Statfs(cgroupRoot, &stat) == nil && stat.Type != unix.CGROUP2_SUPER_MAGIC
-}
-
 // Down kills the hosts and removes their disks and network. It relies on the
 // lab's name alone, so it also clears a lab that was only partly started.
 func (l *Lab) Down() error {

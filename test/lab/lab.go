@@ -32,6 +32,7 @@ type Options struct {
 	Packages []string  // extra Debian packages for the hosts
 	Log      io.Writer // progress, if not nil
 	VM       *VM       // makes the hosts virtual machines, and not containers
+	Cores    float64   // holds each container to that share of a core by a cgroup quota, if not 0
 }
 
 // Lab is a set of hosts on a network of their own. It outlives the process
@@ -45,6 +46,7 @@ type Lab struct {
 type state struct {
 	Hosts             []string
 	Media, Root, Runc string
+	Cores             float64
 	// With VM, Root is the folder of the machines' image.
 	VM *VM
 }
@@ -94,7 +96,7 @@ func (s *state) build(ctx context.Context, c *cache.Cache, packages []string) (e
 }
 
 func plan(opts Options) (state, error) {
-	s := state{Hosts: slices.Clone(opts.Hosts), VM: opts.VM}
+	s := state{Hosts: slices.Clone(opts.Hosts), VM: opts.VM, Cores: opts.Cores}
 	limit := maxHosts
 	if s.VM != nil {
 		limit = parts.MaxMachines

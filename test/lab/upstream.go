@@ -14,8 +14,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kubeferry/kubeferry/internal/catalog"
 	"github.com/kubeferry/kubeferry/test/lab/internal/cache"
 	"github.com/kubeferry/kubeferry/test/lab/internal/parts"
+	"github.com/kubeferry/kubeferry/test/lab/internal/publish"
 )
 
 // WorkloadImage has the entrypoint /workload, with the subcommands
@@ -88,7 +90,7 @@ func (u *Upstream) Mirrors() []string {
 	for _, host := range []string{"registry.k8s.io", "ghcr.io", "docker.io", "registry.example.com"} {
 		mirrors = append(mirrors, host+"="+u.Registry()+"/"+host)
 	}
-	for _, host := range []string{"dl.k8s.io", "github.com", "files.example.com"} {
+	for _, host := range []string{"dl.k8s.io", "github.com", "get.helm.sh", "files.example.com"} {
 		mirrors = append(mirrors, "https://"+host+"=http://"+u.files.Addr+"/"+host)
 	}
 	return append(mirrors, "http://deb.debian.org=http://"+u.files.Addr+"/deb.debian.org")
@@ -101,6 +103,16 @@ func (u *Upstream) PublishDebian(ctx context.Context, suite string, packages ...
 		return err
 	}
 	return os.CopyFS(u.published(), os.DirFS(dir))
+}
+
+// PublishHelm serves the catalog's Helm, which it builds on first use.
+func (u *Upstream) PublishHelm(ctx context.Context) error {
+	version := catalog.Helm().Version
+	dir, err := parts.Helm(ctx, u.stock.cache, parts.Native, version)
+	if err != nil {
+		return err
+	}
+	return u.stock.add(ctx, []publish.Download{publish.HelmFile(dir, parts.Native, version)})
 }
 
 // Spec returns a bundle.yaml for r, to which images and files can be appended.

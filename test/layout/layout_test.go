@@ -24,7 +24,8 @@ func list(t *testing.T, args ...string) []string {
 // layer orders the packages. None may import one above it.
 func layer(path string) int {
 	layers := [][]string{
-		{"test/"}, {"cmd/"}, {"pkg/fleet"}, {"pkg/node"}, {"pkg/site", "pkg/bundler"}, {"pkg/internal/"}, {"pkg/"}, {"internal/"}, {"manifests"},
+		{"test/"}, {"cmd/"}, {"pkg/fleet"}, {"pkg/node"}, {"pkg/site", "pkg/bundler"}, {"pkg/internal/"}, {"pkg/"},
+		{"internal/"}, {"manifests", "docs"},
 	}
 	return slices.IndexFunc(layers, func(prefixes []string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(path, module+prefix) })
@@ -53,7 +54,9 @@ func TestTheBundlerLeavesTheHostAlone(t *testing.T) {
 
 func TestTheInstallerStaysLean(t *testing.T) {
 	unwanted := []string{
-		"helm.sh/", "k8s.io/kubernetes", "k8s.io/client-go/kubernetes", module + "pkg/bundler", module + "internal/host/fake",
+		// It renders charts, and leaves installing them to the bundle's Helm: both would not fit in 64 MB.
+		"helm.sh/helm/v4/pkg/action", "k8s.io/kubernetes", module + "pkg/bundler", module + "internal/host/fake",
+		module + "internal/expect",
 	}
 	for _, path := range list(t, "-deps", "./cmd/nodeinstall") {
 		for _, banned := range unwanted {

@@ -22,6 +22,7 @@ import (
 
 // Repository is a place to upload to. It is safe for concurrent use.
 type Repository struct {
+	client *fetch.Client
 	name   name.Repository
 	pusher *remote.Pusher
 }
@@ -32,13 +33,13 @@ func Open(ctx context.Context, client *fetch.Client, repository string) (*Reposi
 	if err != nil {
 		return nil, err
 	}
-	authorized, err := fetch.Authorize(ctx, located, base, transport.PushScope)
+	authorized, err := client.Authorize(ctx, located, base, transport.PushScope)
 	if err != nil {
 		return nil, err
 	}
 
 	pusher, err := remote.NewPusher(remote.WithTransport(authorized))
-	return &Repository{located, pusher}, err
+	return &Repository{client, located, pusher}, err
 }
 
 type layer struct {
@@ -58,7 +59,7 @@ func (r *Repository) Blob(ctx context.Context, d digest.Digest, size int64, open
 	if err == nil {
 		err = r.pusher.Upload(ctx, r.name, l)
 	}
-	return fetch.Explain(r.name.RegistryStr(), err)
+	return r.client.Explain(r.name.RegistryStr(), err)
 }
 
 type manifest struct {
@@ -76,7 +77,7 @@ func (r *Repository) Manifest(ctx context.Context, tag, mediaType string, data [
 		ref = r.name.Tag(tag)
 	}
 	if err := r.pusher.Put(ctx, ref, manifest{mediaType, data}); err != nil {
-		return fmt.Errorf("store a manifest: %w", fetch.Explain(r.name.RegistryStr(), err))
+		return fmt.Errorf("store a manifest: %w", r.client.Explain(r.name.RegistryStr(), err))
 	}
 	return nil
 }

@@ -23,6 +23,8 @@ type Command struct {
 	Dir   string
 	Env   []string
 	Stdin io.Reader
+	// Log, if set, gets the standard error as it comes.
+	Log io.Writer
 }
 
 // New returns a command with no input.
@@ -75,6 +77,9 @@ func (l Local) Run(ctx context.Context, c Command) ([]byte, error) {
 	cmd.Env = append([]string{"PATH=" + searchPath, "LC_ALL=C"}, c.Env...)
 	cmd.Stdin = c.Stdin
 	cmd.Stderr = &stderr
+	if c.Log != nil {
+		cmd.Stderr = io.MultiWriter(&stderr, c.Log)
+	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	out, err := cmd.Output()
 	if err != nil {

@@ -21,6 +21,8 @@ type Info struct {
 	Mode    fs.FileMode
 	Size    int64
 	Written time.Time
+	// User and Group are the numbers of its owners.
+	User, Group int
 	// Link is a symbolic link's target.
 	Link string
 	// Stamp changes whenever the file does.
@@ -37,9 +39,12 @@ type FS interface {
 	// Resolve follows links. A path that does not exist resolves to itself.
 	Resolve(path string) string
 
+	// MkdirAll gives the folders that it makes this mode, whatever the umask.
 	MkdirAll(path string, mode fs.FileMode) error
 	// Fill replaces a file with what fill writes, unless fill fails.
 	Fill(path string, mode fs.FileMode, fill func(io.Writer) error) error
+	// Chown does not follow a link.
+	Chown(path string, user, group int) error
 	Symlink(target, path string) error
 	Rename(from, to string) error
 	// Remove removes a file or an empty folder.
@@ -56,6 +61,30 @@ type FS interface {
 func Exists(files FS, path string) bool {
 	_, err := files.Lstat(path)
 	return err == nil
+}
+
+// WaitForLock takes a lock once it is free.
+func WaitForLock(ctx context.Context, files FS, lock string) (unlock func(), err error) {
+	for {
+		unlock, err := files.TryLock(lock)
+		if !errors.Is(err, ErrLocked) {
+			return unlock, err
+		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// IsLocked reports whether a process holds a lock. Asking takes it for a moment, so its users must wait for it.
+func IsLocked(files FS, lock string) bool {
+	unlock, err := files.TryLock(lock)
+	if err == nil {
+		unlock()
+	}
+	return errors.Is(err, ErrLocked)
 }
 
 // Write replaces a file with data.

@@ -35,6 +35,8 @@ func (local) Lstat(path string) (Info, error) {
 	// No ordinary tool can set the change time.
 	stamp := fmt.Sprint(stat.Ino, stat.Size, stat.Ctim.Nano())
 	info := Info{Mode: found.Mode(), Size: found.Size(), Written: found.ModTime(), Stamp: stamp}
+	info.User = int(stat.Uid)
+	info.Group = int(stat.Gid)
 	if found.Mode()&fs.ModeSymlink != 0 {
 		info.Link, err = os.Readlink(path)
 	}
@@ -57,7 +59,23 @@ func (local) Resolve(path string) string {
 	return path
 }
 
-func (local) MkdirAll(path string, mode fs.FileMode) error { return os.MkdirAll(path, mode) }
+func (l local) MkdirAll(path string, mode fs.FileMode) error {
+	var missing []string
+	for dir := filepath.Clean(path); !Exists(l, dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		missing = append(missing, dir)
+	}
+	if err := os.MkdirAll(path, mode); err != nil {
+		return err
+	}
+	for _, dir := range missing {
+		if err := os.Chmod(dir, mode); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (local) Chown(path string, user, group int) error { return os.Lchown(path, user, group) }
 
 func (local) Fill(path string, mode fs.FileMode, fill func(io.Writer) error) error {
 	atomicfile.Sweep(path)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -65,6 +66,19 @@ func (apiClient) Close() {}
 
 func (c apiClient) Ready(ctx context.Context) error {
 	return c.request(ctx, anyone, func(*etcdServer) error { return nil })
+}
+
+// Review knows of no webhook that answers, so one that denies on failure denies all.
+func (c apiClient) Review(ctx context.Context, a kube.Access) error {
+	return c.request(ctx, admin, func(*etcdServer) error {
+		address, _ := splitURL(c.config.server)
+		server := c.Machine.reach(address)
+		file := server.staticPods[apiServer].spec.flags["authorization-config"]
+		if strings.Contains(server.disk.Text(file), "failurePolicy: Deny") {
+			return &kube.DeniedError{Access: a, Reason: "the webhook does not answer"}
+		}
+		return nil
+	})
 }
 
 func (c apiClient) Node(ctx context.Context, name string) (node corev1.Node, err error) {

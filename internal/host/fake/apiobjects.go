@@ -39,11 +39,11 @@ func (c apiClient) Apply(ctx context.Context, o kube.Object) error {
 	return c.change(ctx, admin, func(e *etcdServer) error { return e.applyObject(o) })
 }
 
-func (c apiClient) Settled(ctx context.Context, o kube.Object) error {
-	if kind := o.GetKind(); kind != "DaemonSet" && kind != "Deployment" {
+func (c apiClient) Settled(ctx context.Context, r kube.Ref) error {
+	if r.Kind != "DaemonSet" && r.Kind != "Deployment" {
 		return nil
 	}
-	return c.request(ctx, admin, func(e *etcdServer) error { return c.world.settled(&e.state.api, keyOf(o)) })
+	return c.request(ctx, admin, func(e *etcdServer) error { return c.world.settled(&e.state.api, refKey(r)) })
 }
 
 // allPods lists the pods of the nodes that report.
@@ -98,12 +98,12 @@ func (c apiClient) DeletePods(ctx context.Context, _, selector string) error {
 	})
 }
 
-func (c apiClient) Troubles(ctx context.Context, node string) string {
+func (c apiClient) Troubles(ctx context.Context, node string, of kube.PodFilter) string {
 	var lines []string
 	_ = c.request(ctx, cmp.Or(node, admin), func(e *etcdServer) error { // With no answer there is nothing to tell.
 		for _, p := range c.world.allPods(&e.state.api) {
 			switch {
-			case kube.PodReady(p) || node != "" && node != p.Spec.NodeName:
+			case !of(p) || kube.PodReady(p) || node != "" && node != p.Spec.NodeName:
 			case len(p.Status.ContainerStatuses) > 0:
 				lines = append(lines, fmt.Sprintf("pod %s on %s is crash-looping", p.Name, p.Spec.NodeName))
 			default:

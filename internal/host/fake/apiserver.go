@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -34,10 +35,15 @@ type apiState struct {
 	objects   map[string]object
 	workloads []string
 	barePods  []corev1.Pod
+	// secrets has, for each, the keys that it may be encrypted with.
+	secrets  map[string][]string
+	requests []certificatesv1.CertificateSigningRequest
 }
 
 type object struct {
+	namespace   string
 	annotations map[string]string
+	labels      map[string]string
 	pods        *podSpec
 	edited      bool
 }
@@ -156,7 +162,15 @@ func (e *etcdServer) saveConfigMap(m corev1.ConfigMap) error {
 	})
 }
 
-func keyOf(o kube.Object) string { return o.GetKind() + "/" + o.GetName() }
+func keyOf(o kube.Object) string { return refKey(o.Ref()) }
+
+// refKey leaves the namespace out, but for the kinds whose names repeat across namespaces.
+func refKey(r kube.Ref) string {
+	if r.Kind == "NetworkPolicy" || r.Kind == "ServiceAccount" {
+		return r.Kind + "/" + r.Namespace + "." + r.Name
+	}
+	return r.Kind + "/" + r.Name
+}
 
 func (e *etcdServer) applyObject(o kube.Object) error {
 	if len(validation.IsDNS1123Subdomain(strings.ReplaceAll(o.GetName(), ":", "."))) > 0 {
@@ -164,7 +178,7 @@ func (e *etcdServer) applyObject(o kube.Object) error {
 	}
 	key := keyOf(o)
 	stored := e.state.api.objects[key]
-	applied := object{annotations: o.GetAnnotations()}
+	applied := object{namespace: o.Ref().Namespace, annotations: o.GetAnnotations(), labels: o.GetLabels()}
 	if maps.Equal(stored.annotations, applied.annotations) && !stored.edited {
 		return nil
 	}

@@ -21,12 +21,27 @@ func (commands) Find(name string) string {
 }
 
 func (r commands) Run(ctx context.Context, c command.Command) (out []byte, err error) {
-	if len(c.Args) == 3 && c.Args[0] == "systemctl" && c.Args[1] == "start" {
+	switch {
+	case len(c.Args) == 3 && c.Args[0] == "systemctl" && c.Args[1] == "start":
 		err = r.Machine.RunJob(ctx, c.Args[2])
-	} else {
+	case len(c.Args) == 3 && c.Args[1] == "serve":
+		err = r.runInstaller(ctx, c)
+	default:
 		out, err = ask(ctx, r.Process, func() ([]byte, error) { return r.run(c) })
 	}
 	return out, exited(c.Args, err)
+}
+
+// runInstaller runs it as part of this process, since the two would die together.
+func (r commands) runInstaller(ctx context.Context, c command.Command) error {
+	program, err := ask(ctx, r.Process, func() (Program, error) { return r.Machine.program(c.Args[0]) })
+	if err != nil {
+		return err
+	}
+	if err := program.fails(nil); err != nil {
+		return err
+	}
+	return r.world.Installer(ctx, r.Host(), c.Args[1:], c.Log)
 }
 
 func exited(args []string, stderr error) error {
@@ -52,6 +67,13 @@ func (r commands) run(c command.Command) ([]byte, error) {
 		return nil, m.aptGet(c.Args)
 	case "semodule":
 		return m.semodule(c.Args)
+	case "systemd-sysusers":
+		m.disk.Put("/etc/passwd", c.Args[len(c.Args)-1])
+		return nil, nil
+	case "install":
+		return nil, m.installFolder(c.Args[len(c.Args)-1], given)
+	case "stat":
+		return m.statFolder(c.Args[len(c.Args)-1])
 	case "restorecon": // The fake's files have no labels.
 		return nil, nil
 	}

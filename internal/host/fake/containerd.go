@@ -149,6 +149,8 @@ func (r runtime) Unpin(ctx context.Context, id string) error {
 	})
 }
 
+func (r runtime) RemoveImage(ctx context.Context, id string) error { return r.Unpin(ctx, id) }
+
 func (r runtime) RunOnce(ctx context.Context, name string, args []string) error {
 	return exited(args, r.use(ctx, func(m *Machine) error {
 		program, err := m.imageProgram(name)

@@ -62,6 +62,9 @@ func (m *Machine) snapshotStatus(file string) ([]byte, error) {
 // restoreSnapshot is `etcdutl snapshot restore`.
 func (p *Process) restoreSnapshot(file string, given flags) error {
 	m, w := p.Machine, p.world
+	if given["initial-advertise-peer-urls"] == etcd.EventsPeerURL(m.Address) {
+		return m.restoreEvents(given)
+	}
 	db, err := m.readDatabase(file)
 	if err != nil {
 		return err

@@ -12,10 +12,17 @@ import (
 )
 
 func (c *etcdClient) Serves(ctx context.Context, address string) error {
+	if isEventsAddress(address) {
+		_, err := c.Status(ctx, address)
+		return err
+	}
 	return c.voter(ctx, address, func(*etcdServer) error { return nil })
 }
 
 func (c *etcdClient) Status(ctx context.Context, address string) (status etcd.Status, err error) {
+	if isEventsAddress(address) {
+		return ask(ctx, c.Process, func() (etcd.Status, error) { return c.askEvents(address) })
+	}
 	err = c.one(ctx, address, func(e *etcdServer) error {
 		status = etcd.Status{
 			Version:   e.version,

@@ -69,6 +69,9 @@ func (f files) Fill(name string, mode fs.FileMode, fill func(io.Writer) error) e
 	})
 }
 
+// Chown has nothing to do, as all files are root's.
+func (files) Chown(string, int, int) error { return nil }
+
 func (f files) Symlink(target, name string) error {
 	return f.change(func(tree *memfs.Tree) error { return tree.Symlink(target, name) })
 }

@@ -16,6 +16,12 @@ func (m *Machine) bootKernel() {
 	m.disk.Put("/proc/filesystems", "ext4\n")
 	m.disk.Put(host.SysctlPath("kernel.osrelease"), "6.12.0")
 	m.disk.Put(host.SysctlPath("net.ipv4.ip_forward"), "0")
+	for _, key := range []string{
+		"vm.overcommit_memory", "vm.panic_on_oom", "kernel.panic", "kernel.panic_on_oops",
+		"kernel.keys.root_maxkeys", "kernel.keys.root_maxbytes",
+	} {
+		m.disk.Put(host.SysctlPath(key), "0")
+	}
 	for _, file := range m.disk.Files("/etc/modules-load.d") {
 		for module := range strings.FieldsSeq(m.disk.Text(file)) {
 			m.loadModule(module)

@@ -2,6 +2,7 @@ package fake
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/kubeferry/kubeferry/internal/host"
@@ -16,8 +17,12 @@ type Machine struct {
 	disk       *memfs.Tree
 	on, cutOff bool
 	slowEtcd   bool
+	blocksLink bool
 	// failsToUnpack has containerd name the images that it imports, and then fail.
-	failsToUnpack bool
+	failsToUnpack   bool
+	eventsPortTaken bool
+	// servedEvents is the token of the last events cluster that it served, which the other members remember.
+	servedEvents string
 
 	// The rest is lost with the power.
 	processes  []*Process
@@ -25,8 +30,11 @@ type Machine struct {
 	announcer  *announcer
 	units      []*unit
 	routes     []host.Route
+	denied     []netip.Prefix
+	virtual    virtualAddress
 	bridge     string
 	etcd       *etcdServer
+	events     *eventsServer
 	kubelet    *kubelet
 	staticPods map[string]*staticPod
 	pods       map[string]pod
@@ -67,6 +75,9 @@ func (m *Machine) clone(w *World) *Machine {
 	for name, p := range m.staticPods {
 		copied.staticPods[name] = new(*p)
 	}
+	if m.events != nil {
+		copied.events = new(*m.events)
+	}
 	if m.kubelet != nil {
 		copied.kubelet = new(*m.kubelet)
 	}
@@ -96,8 +107,11 @@ func (m *Machine) powerOff() {
 	m.on = false
 	m.units = nil
 	m.routes = nil
+	m.denied = nil
+	m.virtual = virtualAddress{}
 	m.bridge = ""
 	m.etcd = nil
+	m.events = nil
 	m.kubelet = nil
 	m.staticPods = nil
 	m.pods = nil
@@ -158,5 +172,5 @@ func (m *Machine) reach(address string) *Machine {
 	if other := m.world.at(address); other != nil && other.cutOff == m.cutOff {
 		return other
 	}
-	return nil
+	return m.reachVirtual(address)
 }

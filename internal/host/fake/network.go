@@ -9,6 +9,8 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
+	"github.com/kubeferry/kubeferry/internal/node/firewall"
+	"github.com/kubeferry/kubeferry/internal/node/link"
 )
 
 // Link is the index of every machine's one interface.
@@ -47,8 +49,12 @@ func (m *Machine) listens(port string) bool {
 		return m.etcd != nil
 	case etcd.PeerPort:
 		return m.etcd != nil || m.announcer != nil
+	case etcd.EventsClientPort, etcd.EventsPeerPort:
+		return m.events != nil || m.eventsPortTaken
 	case apiPort:
 		return m.staticPods[apiServer].runs()
+	case link.Port:
+		return m.runs(bundlesUnit)
 	case balancerPort:
 		return m.runs(balancerUnit)
 	case "10248", "10250":
@@ -114,6 +120,15 @@ func (n network) PodBridge() string {
 
 func (n network) RemovePodLinks() error { return n.change(func(m *Machine) { m.bridge = "" }) }
 
-func (network) Chains() []string { return nil }
+func (n network) HasEgress(rules firewall.Egress) bool {
+	has, _ := read(n.Process, func() (bool, error) { return slices.Equal(n.Machine.denied, rules.Denied), nil })
+	return has
+}
 
-func (n network) ClearRules(context.Context, []string) error { return n.change(func(*Machine) {}) }
+func (n network) SetEgress(rules firewall.Egress) error {
+	return n.change(func(m *Machine) { m.denied = rules.Denied })
+}
+
+func (n network) ClearRules(context.Context, []string) error {
+	return n.change(func(m *Machine) { m.denied = nil })
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/kube"
+	"github.com/kubeferry/kubeferry/internal/node/link"
 	"github.com/kubeferry/kubeferry/internal/node/peer"
 	"github.com/kubeferry/kubeferry/internal/node/podnet"
 	"github.com/kubeferry/kubeferry/internal/pki"
@@ -33,7 +34,7 @@ type announcer struct {
 func (m *Machine) dial(address, port string) (*Machine, error) {
 	other := m.reach(address)
 	switch {
-	case other == nil:
+	case other == nil || other.blocksLink && port == link.Port:
 		return nil, silence{fmt.Errorf("dial tcp %s:%s: i/o timeout", address, port), dialTimeout}
 	case !other.listens(port):
 		return nil, fmt.Errorf("dial tcp %s:%s: %w", address, port, syscall.ECONNREFUSED)
@@ -154,6 +155,6 @@ func (p peers) AskProbe(ctx context.Context, from, to string) error {
 				return fmt.Errorf("dial tcp %s: no route to host", address)
 			}
 		}
-		return nil
+		return p.Machine.policyVerdict()
 	})
 }

@@ -77,6 +77,8 @@ func (m *Machine) startPod(key string, p *pod, node *corev1.Node) {
 		return
 	case key == flannelKey:
 		m.disk.Put(subnetFile, "FLANNEL_SUBNET="+node.Spec.PodCIDR+"\n")
+	case key == policiesKey:
+		m.disk.Put(PacketQueues, "98")
 	}
 	p.ready = true
 	m.world.touch()
@@ -142,8 +144,9 @@ func (p pod) describe(key, node string) corev1.Pod {
 	described := corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: path.Base(key), Labels: p.spec.labels, Annotations: p.spec.annotations},
 		Spec: corev1.PodSpec{
-			NodeName:   node,
-			Containers: []corev1.Container{{Image: p.spec.image, Command: p.spec.command}},
+			NodeName:    node,
+			HostNetwork: p.spec.hostNetwork,
+			Containers:  []corev1.Container{{Image: p.spec.image, Command: p.spec.command}},
 		},
 	}
 	if p.ready {

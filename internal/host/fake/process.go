@@ -46,12 +46,21 @@ type Process struct {
 
 // Start begins a process, whose context ends when it dies. On a machine that is off, it is dead already.
 func (m *Machine) Start(ctx context.Context, args []string, crash Crash) (context.Context, *Process) {
+	return m.start(ctx, args, crash, -1)
+}
+
+// start gives the process a slot of its own, unless it is given another's.
+func (m *Machine) start(
+	ctx context.Context, args []string, crash Crash, slot time.Duration,
+) (context.Context, *Process) {
 	w := m.world
 	ctx, cancel := context.WithCancelCause(ctx)
-	p := &Process{Machine: m, Args: args, world: w, cancel: cancel, crash: crash}
+	p := &Process{Machine: m, Args: args, world: w, slot: slot, cancel: cancel, crash: crash}
 	w.look(func() {
-		w.processes++
-		p.slot = time.Duration(w.processes) * slotWidth % latency
+		if slot < 0 {
+			w.processes++
+			p.slot = time.Duration(w.processes) * slotWidth % latency
+		}
 		m.processes = append(m.processes, p)
 		if !m.on {
 			p.die()
@@ -63,6 +72,10 @@ func (m *Machine) Start(ctx context.Context, args []string, crash Crash) (contex
 // Host returns the machine as the process sees it, once it is the process's first turn.
 func (p *Process) Host() host.Host {
 	p.awaitSlot()
+	return p.host()
+}
+
+func (p *Process) host() host.Host {
 	return host.Host{
 		Files:    files{p},
 		Commands: commands{p},

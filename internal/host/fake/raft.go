@@ -65,6 +65,9 @@ func (w *World) runEtcd() {
 		}
 	}
 	w.runLeases()
+	for _, m := range w.machines {
+		m.runEvents()
+	}
 }
 
 // regroup works out who leads whom. The member with the longest log stands first, and of equals the last leader.

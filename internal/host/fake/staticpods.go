@@ -63,6 +63,7 @@ type staticPod struct {
 	credentials kubeconfig
 	etcd        []string
 	initialised bool
+	keys        APIKeys
 }
 
 func (p *staticPod) runs() bool { return p != nil && p.running }
@@ -115,6 +116,7 @@ func (m *Machine) startStaticPod(name string, p *staticPod) {
 	p.since = m.world.now
 	m.world.touch()
 	if name == apiServer {
+		p.keys = m.readAPIKeys()
 		p.credentials.identity = identity{m.chain(pkiDir + "etcd/ca.crt"), m.chain(pkiDir + "apiserver-etcd-client.crt")}
 		for url := range strings.SplitSeq(p.spec.flags["etcd-servers"], ",") {
 			address, _ := splitURL(url)
@@ -134,7 +136,7 @@ func (m *Machine) watchStaticPod(name string, p *staticPod) {
 	case p.spec.flags.withValue(SlowlyFatalValue) && w.due(p.since.Add(slowDeath)):
 		m.crashStaticPod(name, errors.New(name+": failed soon after its start"))
 	case name != apiServer || p.initialised || !w.due(p.since.Add(warmUp)):
-	case m.findEtcd(p.credentials.identity, p.etcd) != nil:
+	case m.findEtcd(p.credentials.identity, p.etcd) != nil && m.reachesEvents(p):
 		p.initialised = true
 	case w.due(p.since.Add(etcdPatience)):
 		m.crashStaticPod(name, errors.New("error creating storage factory: context deadline exceeded"))

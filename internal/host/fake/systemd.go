@@ -158,6 +158,9 @@ func (m *Machine) execute(u *unit) error {
 	if err := u.program.fails(u.file.flags); err != nil {
 		return err
 	}
+	if u.name == eventsUnit {
+		return m.startEvents(u)
+	}
 	switch u.program.Name {
 	case "etcd":
 		return m.startEtcd(u, environment)
@@ -186,11 +189,13 @@ func (m *Machine) stop(u *unit) {
 	if !wasActive {
 		return
 	}
-	switch u.program.Name {
-	case "etcd":
+	switch {
+	case u.name == eventsUnit:
+		m.events = nil
+	case u.program.Name == "etcd":
 		m.etcd = nil
 		m.world.regroup()
-	case "kubelet":
+	case u.program.Name == "kubelet":
 		m.kubelet = nil
 	}
 	m.world.touch()

@@ -127,6 +127,18 @@ func (w *World) Nodes() (names []string, err error) {
 	return names, err
 }
 
+// Objects lists the applied ones, as in "Secret/shop", and then the saved ConfigMaps.
+func (w *World) Objects() (keys []string) {
+	_ = w.asUser(func(e *etcdServer) error {
+		keys = slices.Sorted(maps.Keys(e.state.api.objects))
+		for _, name := range slices.Sorted(maps.Keys(e.state.api.configMaps)) {
+			keys = append(keys, "ConfigMap/"+name)
+		}
+		return nil
+	})
+	return keys
+}
+
 // Image returns that of a workload, which is named as in "DaemonSet/kube-proxy". It is "" if there is none.
 func (w *World) Image(workload string) (image string) {
 	_ = w.asUser(func(e *etcdServer) error {

@@ -89,9 +89,9 @@ func (m *Machine) environment(f *unitFile) (map[string]string, error) {
 // runHook runs the command of ExecStartPre or ExecStartPost.
 func (m *Machine) runHook(args []string) error {
 	switch {
-	case len(args) == 0, args[0] == "-/sbin/swapoff":
+	case len(args) == 0, args[0] == "-/sbin/swapoff", args[0] == "-+/bin/chown":
 		return nil
-	case len(args) == 3 && args[0] == "/bin/rm" && args[1] == "-f":
+	case len(args) == 3 && strings.TrimPrefix(args[0], "+") == "/bin/rm" && args[1] == "-f":
 		m.disk.Delete(args[2])
 		return nil
 	case len(args) >= 3 && args[0] == "/bin/sh" && args[1] == "-c":

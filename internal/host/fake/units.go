@@ -3,6 +3,7 @@ package fake
 import (
 	"context"
 	"fmt"
+	"io"
 	"path"
 	"slices"
 	"strconv"
@@ -98,6 +99,15 @@ func (s units) Forget(ctx context.Context, name string) {
 
 func (units) Close() {}
 
+// EndUnit records that a unit's program has ended by itself.
+func (m *Machine) EndUnit(name string) {
+	m.world.look(func() {
+		if u := m.findUnit(name); u != nil {
+			m.stop(u)
+		}
+	})
+}
+
 // RunJob runs a one-shot unit of nodeinstall to its end, as its timer would.
 func (m *Machine) RunJob(ctx context.Context, name string) error {
 	var job *unit
@@ -113,7 +123,7 @@ func (m *Machine) RunJob(ctx context.Context, name string) error {
 	}
 	ctx, p := m.Start(ctx, args, Crash{})
 	defer p.End()
-	err := m.world.Installer(ctx, p.Host(), args)
+	err := m.world.Installer(ctx, p.Host(), args, io.Discard)
 	m.world.look(func() {
 		job.state = inactive
 		if err != nil {

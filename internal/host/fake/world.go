@@ -11,10 +11,12 @@ package fake
 
 import (
 	"context"
+	"io"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/host"
@@ -27,8 +29,12 @@ const reaction = 200 * time.Millisecond
 type World struct {
 	// Observe, if set, is told of events as they happen. It must not call the world.
 	Observe func(Event)
-	// Installer runs nodeinstall for a one-shot unit.
-	Installer func(ctx context.Context, h host.Host, args []string) error
+	// Installer runs nodeinstall for a one-shot unit, or for another nodeinstall.
+	Installer func(ctx context.Context, h host.Host, args []string, log io.Writer) error
+	// BundleService starts that service for one connection.
+	BundleService func(host.Host) BundleService
+	// RunsVirtualIP is true if the test runs the service of the virtual IP, which the world otherwise stands in for.
+	RunsVirtualIP bool
 
 	mu  sync.Mutex
 	now time.Time
@@ -43,6 +49,9 @@ type World struct {
 	ids    map[string]uint64
 	births int
 	leases []*lease
+
+	// hasRequests is true once a test has asked for a certificate. The model's kubelets never do.
+	hasRequests atomic.Bool
 
 	podRanges int
 	// silentSince is when each node's kubelet stopped reporting.

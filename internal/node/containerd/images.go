@@ -31,6 +31,18 @@ type Image struct {
 	Blobs []ocitar.Blob
 }
 
+// BlobsOf lists the blobs of some images, each once.
+func BlobsOf(images []Image) (blobs []ocitar.Blob) {
+	for _, image := range images {
+		for _, b := range image.Blobs {
+			if !slices.Contains(blobs, b) {
+				blobs = append(blobs, b)
+			}
+		}
+	}
+	return blobs
+}
+
 // Lacks says, for each image, why the kubelet could not rely on it.
 func (c *Client) Lacks(ctx context.Context, images []Image) []error {
 	faults := make([]error, len(images))
@@ -86,17 +98,11 @@ func (*Client) RunOnce(ctx context.Context, image string, args []string) error {
 // the kubelet's collection, since offline they could not come back.
 func (*Client) Import(ctx context.Context, platform string, images []Image, open ocitar.Opener) error {
 	index := ocispec.Index{Versioned: specs.Versioned{SchemaVersion: 2}}
-	var blobs []ocitar.Blob
 	for _, image := range images {
 		for _, name := range image.Names {
 			root := image.Root
 			root.Annotations = map[string]string{"io.containerd.image.name": name}
 			index.Manifests = append(index.Manifests, root)
-		}
-		for _, b := range image.Blobs {
-			if !slices.Contains(blobs, b) {
-				blobs = append(blobs, b)
-			}
 		}
 	}
 	encoded, err := json.Marshal(index)
@@ -107,7 +113,7 @@ func (*Client) Import(ctx context.Context, platform string, images []Image, open
 	sent := make(chan error, 1)
 	go func() {
 		var err error
-		for _, frame := range ocitar.Plan(encoded, blobs).Frames {
+		for _, frame := range ocitar.Plan(encoded, BlobsOf(images)).Frames {
 			if err = frame.Write(ctx, w, open); err != nil {
 				break
 			}
@@ -135,6 +141,14 @@ func (c *Client) Unpin(ctx context.Context, id string) error {
 	for _, name := range slices.Concat(status.Image.RepoTags, status.Image.RepoDigests, []string{id}) {
 		// CRI lists names that containerd has no record under, so failures are expected.
 		_, _ = command.Local{}.Run(ctx, ctr("images", "label", name, pinLabel+"="))
+	}
+	return nil
+}
+
+// RemoveImage deletes the image with this ID, under all its names. One that is not there is no error.
+func (c *Client) RemoveImage(ctx context.Context, id string) error {
+	if _, err := c.images().RemoveImage(ctx, &cri.RemoveImageRequest{Image: &cri.ImageSpec{Image: id}}); err != nil {
+		return fmt.Errorf("remove image %s: %w", id, err)
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ const (
 )
 
 // ClientURL is where a member at an address serves clients.
-func ClientURL(address string) string { return "https://" + net.JoinHostPort(address, ClientPort) }
+func ClientURL(address string) string { return "https://" + withClientPort(address) }
 
 // PeerURL is where a member at an address serves other members.
 func PeerURL(address string) string { return "https://" + net.JoinHostPort(address, PeerPort) }
@@ -141,6 +141,8 @@ type Client interface {
 	// Swap sets a key that has the value old, or that does not exist if old is empty.
 	Swap(ctx context.Context, key, old, value string) error
 	Delete(ctx context.Context, key string) error
+	// Watch returns a channel that is closed when a key under a prefix changes, or the connection or its leader is lost.
+	Watch(ctx context.Context, prefix string) (<-chan struct{}, error)
 	// TryLock returns ErrLocked if another node has the lock. That of a node that dies lapses in half a minute.
 	TryLock(ctx context.Context) (Lock, error)
 

@@ -20,7 +20,7 @@ import (
 
 // at calls one member. A stopped one refuses at once, where etcd's client would wait for it.
 func (c *client) at(ctx context.Context, address string, call func(*clientv3.Client) error) error {
-	conn, err := (&net.Dialer{Timeout: requestTimeout}).DialContext(ctx, "tcp", net.JoinHostPort(address, ClientPort))
+	conn, err := (&net.Dialer{Timeout: requestTimeout}).DialContext(ctx, "tcp", withClientPort(address))
 	if err != nil {
 		return fmt.Errorf("reach etcd: %w", err)
 	}

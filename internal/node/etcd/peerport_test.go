@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/kubeferry/kubeferry/internal/expect"
 )
 
 const (
@@ -24,17 +26,17 @@ func TestARunningMemberGivesItsList(t *testing.T) {
 		{ID: 1<<64 - 1, Name: "cp1", PeerURLs: []string{PeerURL("10.0.0.1")}, ClientURLs: []string{ClientURL("10.0.0.1")}},
 		{ID: 2, PeerURLs: []string{PeerURL("10.0.0.2")}, Learner: true},
 	}}
-	wantEqual(t, "answer", Answer{Running: want}, answerOf("", "c1", membersBody))
-	wantEqual(t, "voters", want.Members[:1], want.Voters())
+	expect.Equal(t, "answer", Answer{Running: want}, answerOf("", "c1", membersBody))
+	expect.Equal(t, "voters", want.Members[:1], want.Voters())
 }
 
 func TestAMemberWithAnEmptyListStillCountsAsRunning(t *testing.T) {
-	wantEqual(t, "answer", Answer{Running: &Cluster{ID: "c1"}}, answerOf("", "c1", "null"))
+	expect.Equal(t, "answer", Answer{Running: &Cluster{ID: "c1"}}, answerOf("", "c1", "null"))
 }
 
 func TestAWaitingNodeGivesItsVote(t *testing.T) {
 	want := &Waiting{Purpose: "new", Trace: true, Vote: Ballot{Node: "cp1", ID: "X"}}
-	wantEqual(t, "answer", Answer{Waiting: want}, answerOf("1", "", waitingBody))
+	expect.Equal(t, "answer", Answer{Waiting: want}, answerOf("1", "", waitingBody))
 }
 
 // A host that says nothing may hold data, and one that is waiting has none.
@@ -48,7 +50,7 @@ func TestAnUnclearAnswerCountsAsSilence(t *testing.T) {
 		"a list with no ID":  answerOf("", "", membersBody),
 		"an oversize answer": answerOf("1", "", strings.Repeat(" ", maxAnswer)+waitingBody),
 	} {
-		wantEqual(t, name, Answer{}, got)
+		expect.Equal(t, name, Answer{}, got)
 	}
 }
 

@@ -18,6 +18,9 @@ var (
 	ourJump  = regexp.MustCompile(` -[jg] (KUBE-|FLANNEL-|CNI-)`)
 )
 
+// PoliciesTable is the one that kube-network-policies makes, and leaves when it stops.
+const PoliciesTable = "kube-network-policies"
+
 // Chains lists the host's nftables chains, as FAMILY/TABLE/NAME.
 func Chains() []string {
 	chains, _ := (&nftables.Conn{}).ListChains() // A kernel without nftables has none.
@@ -56,7 +59,8 @@ func Clear(ctx context.Context, commands command.Runner, before []string) error 
 	tables, _ := conn.ListTables()
 	chains, _ := conn.ListChains()
 	for _, t := range tables {
-		if t.Name == "kube-proxy" || strings.HasPrefix(t.Name, "flannel-") || strings.HasPrefix(t.Name, "cni_") {
+		isOurs := t.Name == "kube-proxy" || t.Name == EgressTable || t.Name == PoliciesTable
+		if isOurs || strings.HasPrefix(t.Name, "flannel-") || strings.HasPrefix(t.Name, "cni_") {
 			conn.DelTable(t)
 		} else if slices.Contains([]string{"filter", "nat", "mangle", "raw"}, t.Name) {
 			prune(conn, t, chains, before)

@@ -54,6 +54,8 @@ type UFWState struct {
 	Missing []string
 	// Closing are the site's rules that refuse or limit traffic which the node needs.
 	Closing []string
+	// Surplus are rules that kubeferry added, and that the node no longer needs.
+	Surplus []string
 }
 
 // ReadUFW compares ufw's rules with the wanted ones.
@@ -63,14 +65,15 @@ func ReadUFW(ctx context.Context, commands command.Runner, wanted []string) (UFW
 }
 
 // ufwRule is a line of `ufw show added`. Its traffic is the rule without its action, logging and comment.
-type ufwRule struct{ text, action, traffic string }
+type ufwRule struct{ text, action, traffic, comment string }
 
 var ufwLine = regexp.MustCompile(
-	`(?m)^ufw ((route )?(allow|deny|reject|limit) (out )?(?:log |log-all )?(.+?))(?: comment '.*')?$`)
+	`(?m)^ufw ((route )?(allow|deny|reject|limit) (out )?(?:log |log-all )?(.+?))(?: comment '(.*)')?$`)
 
 func parseUFW(added string) (rules []ufwRule) {
 	for _, match := range ufwLine.FindAllStringSubmatch(added, -1) {
-		rules = append(rules, ufwRule{text: match[1], action: match[3], traffic: match[2] + match[4] + match[5]})
+		traffic := match[2] + match[4] + match[5]
+		rules = append(rules, ufwRule{text: match[1], action: match[3], traffic: traffic, comment: match[6]})
 	}
 	return rules
 }
@@ -88,12 +91,20 @@ func compareUFW(added string, wanted []string) (state UFWState) {
 			state.Closing = append(state.Closing, have[first].text)
 		}
 	}
+	for _, r := range have {
+		if r.comment == ufwComment && r.action == "allow" && !slices.Contains(wanted, r.text) {
+			state.Surplus = append(state.Surplus, r.text)
+		}
+	}
 	return state
 }
 
+// ufwComment marks the rules that kubeferry added.
+const ufwComment = "kubeferry"
+
 // AddToUFW adds a rule.
 func AddToUFW(ctx context.Context, commands command.Runner, rule string) error {
-	return editUFW(ctx, commands, strings.Fields("ufw "+rule+" comment kubeferry"))
+	return editUFW(ctx, commands, strings.Fields("ufw "+rule+" comment "+ufwComment))
 }
 
 // DeleteFromUFW removes a rule. One that is not there is no error.

@@ -18,6 +18,9 @@ func TestUFWKeepsTheSitesRules(t *testing.T) {
 		"ufw limit 10250/tcp comment 'site'":      {Missing: nodeRules[1:], Closing: []string{"limit 10250/tcp"}},
 		"ufw deny 10250":                          {Missing: nodeRules, Closing: []string{"deny 10250"}},
 		"ufw allow 10250/tcp\nufw deny 10250":     {Missing: nodeRules[1:]},
+		"ufw allow 179/tcp comment 'kubeferry'\nufw allow 22/tcp": {
+			Missing: nodeRules, Surplus: []string{"allow 179/tcp"},
+		},
 		"ufw reject out 6443/tcp\nufw route deny from " + podNetwork: {
 			Missing: nodeRules[:1], Closing: []string{"reject out 6443/tcp", "route deny from " + podNetwork},
 		},

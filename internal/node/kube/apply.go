@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"path"
 	"reflect"
 	"strings"
 
@@ -42,8 +41,20 @@ func (o Object) PodTemplate() (template corev1.PodTemplateSpec, has bool) {
 }
 
 // stamp is the annotation that holds the digest of the object as its manager last applied it.
-func (o Object) stamp() string {
-	return "kubeferry.io/applied-" + digest.FromString(o.manager).Encoded()[:8]
+func (o Object) stamp() string { return Stamp(o.manager) }
+
+// StampPrefix starts the name of every manager's stamp.
+const StampPrefix = "kubeferry.io/applied-"
+
+// Stamp returns the name of the annotation that a manager's objects have.
+func Stamp(manager string) string { return StampPrefix + digest.FromString(manager).Encoded()[:8] }
+
+// Manager returns the name under which an add-on's objects are applied.
+func Manager(addon string) string { return "kubeferry-" + addon }
+
+// Ref names the object.
+func (o Object) Ref() Ref {
+	return Ref{o.GetAPIVersion(), o.GetKind(), cmp.Or(o.GetNamespace(), o.fallback, "default"), o.GetName()}
 }
 
 // ParseYAML reads a stream of documents.
@@ -74,7 +85,7 @@ func ParseList(data []byte, namespace, addon string) ([]Object, error) {
 	if err := json.Unmarshal(data, &documents); err != nil {
 		return nil, err
 	}
-	return parse(documents, namespace, "kubeferry-"+addon)
+	return parse(documents, namespace, Manager(addon))
 }
 
 func parse(documents []json.RawMessage, namespace, manager string) ([]Object, error) {
@@ -92,8 +103,6 @@ func parse(documents []json.RawMessage, namespace, manager string) ([]Object, er
 	return objects, nil
 }
 
-var errNoKind = errors.New("the cluster has no kind")
-
 func ignoreNotFound(err error) error {
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -101,41 +110,11 @@ func ignoreNotFound(err error) error {
 	return err
 }
 
-// locate finds an object's path. It asks the server again for a kind that it
-// has not seen, since a CRD may just have added it.
-func (c *Client) locate(ctx context.Context, o Object) (string, error) {
-	base := "/apis/" + o.GetAPIVersion()
-	if !strings.Contains(o.GetAPIVersion(), "/") {
-		base = "/api/" + o.GetAPIVersion()
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for fresh := false; ; fresh = true {
-		for _, r := range c.resources[base] {
-			if r.Kind != o.GetKind() || strings.Contains(r.Name, "/") {
-				continue
-			}
-			if r.Namespaced {
-				base = path.Join(base, "namespaces", cmp.Or(o.GetNamespace(), o.fallback, "default"))
-			}
-			return path.Join(base, r.Name, url.PathEscape(o.GetName())), nil
-		}
-		if fresh {
-			return "", fmt.Errorf("%w %s in %s", errNoKind, o.GetKind(), o.GetAPIVersion())
-		}
-		var list metav1.APIResourceList
-		if err := ignoreNotFound(c.Get(ctx, base, &list)); err != nil {
-			return "", err
-		}
-		c.resources[base] = list.APIResources
-	}
-}
-
 // Differs says how the cluster's object is not this version of it, or returns "".
 // An error means that the cluster could not be asked.
 func (c *Client) Differs(ctx context.Context, o Object) (string, error) {
 	var live metav1.PartialObjectMetadata
-	uri, err := c.locate(ctx, o)
+	uri, err := c.locate(ctx, o.Ref())
 	if err == nil {
 		err = c.Get(ctx, uri, &live)
 	}
@@ -156,7 +135,7 @@ func (c *Client) Edited(ctx context.Context, o Object) (bool, error) {
 	if _, hasPods, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "template"); !hasPods {
 		return false, nil
 	}
-	uri, err := c.locate(ctx, o)
+	uri, err := c.locate(ctx, o.Ref())
 	if err != nil {
 		return false, err
 	}
@@ -175,7 +154,7 @@ func (c *Client) Edited(ctx context.Context, o Object) (bool, error) {
 
 // Apply applies an object on the server side, taking over the fields that it sets.
 func (c *Client) Apply(ctx context.Context, o Object) error {
-	uri, err := c.locate(ctx, o)
+	uri, err := c.locate(ctx, o.Ref())
 	if err == nil {
 		err = do(ctx, c.rest.Patch(types.ApplyPatchType), uri+"?force=true&fieldManager="+url.QueryEscape(o.manager), o.Object, nil)
 	}

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubeferry/kubeferry/internal/expect"
 )
 
 const proxyYAML = `apiVersion: apps/v1
@@ -57,14 +59,14 @@ func serve(t *testing.T, live Object, failures map[string]int) *Client {
 
 func TestDiffersComparesWhatWasLastApplied(t *testing.T) {
 	c := serve(t, proxy(), nil)
-	wantEqual(t, "the same", "", must(c.Differs(t.Context(), proxy())))
-	wantEqual(t, "another", "DaemonSet kube-proxy differs", must(c.Differs(t.Context(), proxy("proxy:v1", "proxy:v2"))))
+	expect.Equal(t, "the same", "", must(c.Differs(t.Context(), proxy())))
+	expect.Equal(t, "another", "DaemonSet kube-proxy differs", must(c.Differs(t.Context(), proxy("proxy:v1", "proxy:v2"))))
 }
 
 func TestOnlyNotFoundMeansMissing(t *testing.T) {
 	for _, path := range []string{discoveryPath, proxyPath} {
 		c := serve(t, proxy(), map[string]int{"GET " + path: http.StatusNotFound})
-		wantEqual(t, path, "DaemonSet kube-proxy is missing", must(c.Differs(t.Context(), proxy())))
+		expect.Equal(t, path, "DaemonSet kube-proxy is missing", must(c.Differs(t.Context(), proxy())))
 		for _, code := range []int{http.StatusForbidden, http.StatusTooManyRequests, http.StatusInternalServerError} {
 			c := serve(t, proxy(), map[string]int{"GET " + path: code})
 			if what, err := c.Differs(t.Context(), proxy()); what != "" || err == nil {
@@ -83,7 +85,7 @@ func TestAChangedImageCountsAsEdited(t *testing.T) {
 		"a new label":   {proxy("namespace:", "labels: {team: a}, namespace:"), false},
 		"another image": {proxy("proxy:v1", "proxy:v2"), true},
 	} {
-		wantEqual(t, name, c.want, must(serve(t, c.live, nil).Edited(t.Context(), proxy())))
+		expect.Equal(t, name, c.want, must(serve(t, c.live, nil).Edited(t.Context(), proxy())))
 	}
 }
 

@@ -5,9 +5,11 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -101,15 +103,35 @@ func (c *Client) Delete(ctx context.Context, uri string) error {
 
 var failedCheck = regexp.MustCompile(`\[-\](\S+) failed`)
 
+// startupCheck matches the dozen checks that fail on every API server until it has started.
+var startupCheck = regexp.MustCompile(`^(poststarthook/|informer-sync$|autoregister-completion$)`)
+
 // Ready says why the server is not ready.
-func (c *Client) Ready(ctx context.Context) error {
-	err := c.Get(ctx, "/readyz", nil)
-	var failing []string
-	for _, match := range failedCheck.FindAllStringSubmatch(fmt.Sprint(err), -1) {
-		failing = append(failing, match[1])
+func (c *Client) Ready(ctx context.Context) error { return c.ReadyExcept(ctx) }
+
+// ReadyExcept is Ready without some of the server's checks. The server passes over a name that it does not know.
+func (c *Client) ReadyExcept(ctx context.Context, checks ...string) error {
+	uri := ReadyPath
+	for _, check := range checks {
+		uri += "&exclude=" + url.QueryEscape(check)
 	}
-	if len(failing) > 0 {
+	err := c.Get(ctx, uri, nil)
+	if unanswered, is := errors.AsType[*url.Error](err); is {
+		return fmt.Errorf("the API server does not answer: %w", unanswered.Err)
+	}
+	var failing, starting []string
+	for _, match := range failedCheck.FindAllStringSubmatch(fmt.Sprint(err), -1) {
+		if startupCheck.MatchString(match[1]) {
+			starting = append(starting, match[1])
+		} else {
+			failing = append(failing, match[1])
+		}
+	}
+	switch {
+	case len(failing) > 0:
 		return fmt.Errorf("the API server is not ready: %s", strings.Join(failing, ", "))
+	case len(starting) > 0:
+		return fmt.Errorf("the API server is still starting (at %s)", starting[0])
 	}
 	return err
 }

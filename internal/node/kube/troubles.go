@@ -12,9 +12,11 @@ import (
 )
 
 // Troubles describes the first few pods that are not ready, with what a crashed container last wrote.
-func (c *Client) Troubles(ctx context.Context, node string) string {
+func (c *Client) Troubles(ctx context.Context, node string, of PodFilter) string {
 	pods, _ := c.Pods(ctx, node)
-	pods = slices.DeleteFunc(pods, func(p corev1.Pod) bool { return PodReady(p) || p.Status.Phase == corev1.PodSucceeded })
+	pods = slices.DeleteFunc(pods, func(p corev1.Pod) bool {
+		return !of(p) || PodReady(p) || p.Status.Phase == corev1.PodSucceeded
+	})
 	var lines []string
 	for _, p := range pods[:min(len(pods), 5)] {
 		lines = append(lines, fmt.Sprintf("pod %s/%s: %s", p.Namespace, p.Name, c.trouble(ctx, p)))
@@ -40,15 +42,17 @@ func (c *Client) pressures(ctx context.Context) (lines []string) {
 
 func (c *Client) trouble(ctx context.Context, p corev1.Pod) string {
 	for _, s := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
-		if s.RestartCount > 0 && !s.Ready {
-			log, err := c.Log(ctx, p.Namespace, p.Name, s.Name, 8)
-			if err != nil { // A worker may not read logs.
-				log = fmt.Sprintf("on a control plane, run `kubectl -n %s logs %s -c %s`", p.Namespace, p.Name, s.Name)
-			}
-			return fmt.Sprintf("%s is crash-looping\n%s", s.Name, ui.Tail(log, 8))
+		if isCrashLooping(s) {
+			return fmt.Sprintf("%s is crash-looping\n%s", s.Name, c.lastLines(ctx, p, s.Name))
+		}
+		if ended := s.State.Terminated; crashed(ended) {
+			return fmt.Sprintf("%s has exited with code %d\n%s", s.Name, ended.ExitCode, c.lastLines(ctx, p, s.Name))
 		}
 		if w := s.State.Waiting; w != nil && strings.Contains(w.Reason, "Image") {
 			return fmt.Sprintf("%s: its image %s is not on %s; add it to the bundle", w.Reason, s.Image, p.Spec.NodeName)
+		}
+		if w := s.State.Waiting; w != nil && w.Message != "" {
+			return fmt.Sprintf("%s cannot start: %s", s.Name, w.Message)
 		}
 	}
 	for _, condition := range p.Status.Conditions {
@@ -57,4 +61,27 @@ func (c *Client) trouble(ctx context.Context, p corev1.Pod) string {
 		}
 	}
 	return string(p.Status.Phase) + ", not ready"
+}
+
+// isCrashLooping passes over a container that has restarted once, or only with its node.
+func isCrashLooping(s corev1.ContainerStatus) bool {
+	backsOff := s.State.Waiting != nil && s.State.Waiting.Reason == "CrashLoopBackOff"
+	return backsOff || !s.Ready && s.RestartCount >= 2 && !endedWithNode(s.LastTerminationState.Terminated)
+}
+
+func crashed(ended *corev1.ContainerStateTerminated) bool {
+	return ended != nil && ended.ExitCode != 0 && !endedWithNode(ended)
+}
+
+// endedWithNode goes by the reason that containerd gives the containers which it finds gone after a boot.
+func endedWithNode(ended *corev1.ContainerStateTerminated) bool {
+	return ended != nil && ended.Reason == "Unknown"
+}
+
+func (c *Client) lastLines(ctx context.Context, p corev1.Pod, container string) string {
+	log, err := c.Log(ctx, p.Namespace, p.Name, container, 8)
+	if err != nil { // A worker may not read logs.
+		return fmt.Sprintf("on a control plane, run `kubectl -n %s logs %s -c %s`", p.Namespace, p.Name, container)
+	}
+	return ui.Tail(log, 8)
 }

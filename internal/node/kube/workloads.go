@@ -1,13 +1,20 @@
 package kube
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
-	"net/url"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // workload has the fields in which the kinds that take time report progress.
@@ -26,7 +33,7 @@ type workload struct {
 }
 
 func (w workload) is(condition string) bool {
-	return slices.ContainsFunc(w.Status.Conditions, func(c metav1.Condition) bool { return c.Type == condition && c.Status == metav1.ConditionTrue })
+	return meta.IsStatusConditionTrue(w.Status.Conditions, condition)
 }
 
 func (w workload) progress(kind string) error {
@@ -36,6 +43,9 @@ func (w workload) progress(kind string) error {
 	case "CustomResourceDefinition", "Job":
 		if w.is("Established") || w.is("Complete") {
 			return nil
+		}
+		if failed := meta.FindStatusCondition(s.Conditions, "Failed"); w.is("Failed") {
+			return fmt.Errorf("%w: %s", ErrFailed, failed.Message)
 		}
 		return fmt.Errorf("has not finished")
 	case "DaemonSet":
@@ -50,59 +60,91 @@ func (w workload) progress(kind string) error {
 	return nil
 }
 
+// ErrFailed says that a Job or a Pod has ended badly, so that waiting will not help.
+var ErrFailed = errors.New("has failed")
+
+// ErrNoStatus says that no controller has reported on a custom resource. One may never do so.
+var ErrNoStatus = errors.New("has no status yet")
+
+// NoWait is the annotation that, with the value "false", makes an object count as ready.
+const NoWait = "kubeferry.io/wait"
+
 // Settled says what an applied object has yet to do.
-func (c *Client) Settled(ctx context.Context, o Object) error {
-	group := o.GroupVersionKind().GroupKind().String()
-	if !slices.Contains([]string{"Deployment.apps", "DaemonSet.apps", "StatefulSet.apps", "Job.batch", "CustomResourceDefinition.apiextensions.k8s.io"}, group) {
+func (c *Client) Settled(ctx context.Context, r Ref) error {
+	kind := schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).GroupKind()
+	isWorkload := slices.Contains([]string{
+		"Deployment.apps", "DaemonSet.apps", "StatefulSet.apps", "Job.batch", "CustomResourceDefinition.apiextensions.k8s.io",
+	}, kind.String())
+	isCustom := strings.Contains(kind.Group, ".") && !scheme.Scheme.IsGroupRegistered(kind.Group)
+	if !isWorkload && !isCustom && kind.String() != "Pod" {
 		return nil
 	}
-	uri, err := c.locate(ctx, o)
-	if err != nil {
-		return err
-	}
-	var w workload
-	if err = c.Get(ctx, uri, &w); err == nil {
-		err = w.progress(o.GetKind())
-	} else if o.GetKind() == "Job" {
+	var live unstructured.Unstructured
+	err := c.read(ctx, r, &live)
+	switch {
+	case err != nil && (r.Kind == "Job" || r.Kind == "Pod"):
 		err = ignoreNotFound(err) // It may remove itself when done.
+	case err != nil || live.GetAnnotations()[NoWait] == "false":
+	case isWorkload:
+		err = workloadProgress(live)
+	case kind.String() == "Pod":
+		err = podProgress(live)
+	case live.Object["status"] == nil && c.hasStatus(r):
+		err = ErrNoStatus
+	default:
+		err = conditionsProgress(live)
 	}
 	if err != nil {
-		return fmt.Errorf("%s %w", o, err)
+		return fmt.Errorf("%s %s %w", r.Kind, r.Name, err)
 	}
 	return nil
 }
 
-// Pods lists the pods on a node, or all pods if node is empty.
-func (c *Client) Pods(ctx context.Context, node string) ([]corev1.Pod, error) {
-	uri := "/api/v1/pods"
-	if node != "" {
-		uri += "?fieldSelector=" + url.QueryEscape("spec.nodeName="+node)
+func workloadProgress(live unstructured.Unstructured) error {
+	data, err := live.MarshalJSON()
+	if err != nil {
+		return err
 	}
-	var list corev1.PodList
-	err := c.Get(ctx, uri, &list)
-	return list.Items, err
+	var w workload
+	if err := json.Unmarshal(data, &w); err != nil {
+		return err
+	}
+	return w.progress(live.GetKind())
 }
 
-// LabelledPods lists a namespace's pods that match a label selector.
-func (c *Client) LabelledPods(ctx context.Context, namespace, selector string) ([]corev1.Pod, error) {
-	var list corev1.PodList
-	err := c.Get(ctx, PodPath(namespace, "")+"?labelSelector="+url.QueryEscape(selector), &list)
-	return list.Items, err
+func podProgress(live unstructured.Unstructured) error {
+	switch phase, _, _ := unstructured.NestedString(live.Object, "status", "phase"); corev1.PodPhase(phase) {
+	case corev1.PodSucceeded:
+		return nil
+	case corev1.PodFailed:
+		return ErrFailed
+	case corev1.PodRunning:
+		return conditionsProgress(live)
+	default:
+		return errors.New("has not started")
+	}
 }
 
-// CreatePod starts a pod.
-func (c *Client) CreatePod(ctx context.Context, pod corev1.Pod) error {
-	return c.Create(ctx, PodPath(pod.Namespace, ""), pod)
-}
-
-// DeletePods removes a namespace's pods that match a label selector.
-func (c *Client) DeletePods(ctx context.Context, namespace, selector string) error {
-	return c.Delete(ctx, PodPath(namespace, "")+"?labelSelector="+url.QueryEscape(selector))
-}
-
-// PodReady reports whether a pod serves.
-func PodReady(p corev1.Pod) bool {
-	return p.DeletionTimestamp == nil && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+// conditionsProgress reads the conventions that operators share. It takes no field's type for granted.
+func conditionsProgress(live unstructured.Unstructured) error {
+	observed, has, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
+	if has && observed > 0 && observed < live.GetGeneration() {
+		return errors.New("has a change that its controller has not seen")
+	}
+	conditions, _, _ := unstructured.NestedSlice(live.Object, "status", "conditions")
+	for _, name := range []string{"Ready", "Available"} {
+		for _, condition := range conditions {
+			fields, _ := condition.(map[string]any)
+			if fields["type"] != name {
+				continue
+			}
+			if status := fmt.Sprint(fields["status"]); strings.EqualFold(status, "true") {
+				return nil
+			}
+			message, _ := fields["message"].(string)
+			reason, _ := fields["reason"].(string)
+			return fmt.Errorf("is not %s: %s", name, cmp.Or(message, reason, "it gives no reason"))
+		}
+	}
+	return nil
 }

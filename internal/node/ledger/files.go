@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -35,6 +36,8 @@ type File struct {
 	Group string
 	// Restart names the units that read the file only when they start.
 	Restart []string
+	// Tracked is true for a file that must be on record with its readers, even if the host had the same already.
+	Tracked bool
 }
 
 // InGroup puts files in a group, and returns them.
@@ -86,8 +89,31 @@ func (l *Ledger) compare(ctx context.Context, f File) (what string, have []byte)
 		return "differs", have
 	case info.Mode != f.Mode:
 		return fmt.Sprintf("has mode %s, not %s", info.Mode, f.Mode), have
+	case f.Tracked && !l.tracks(f):
+		return "is not on record with its readers", have
+	case l.changedHands(f.Path, info):
+		return fmt.Sprintf("belongs to user %d and group %d", info.User, info.Group), have
 	}
 	return "", have
+}
+
+func (l *Ledger) tracks(f File) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.Paths[f.Path] != nil && slices.Equal(l.Paths[f.Path].Restart, f.Restart)
+}
+
+// changedHands reports whether a file on record has other owners than writing it again would give it.
+func (l *Ledger) changedHands(path string, info disk.Info) bool {
+	if !l.Knows(path) {
+		return false
+	}
+	folder, _ := l.files.Lstat(l.files.Resolve(filepath.Dir(path)))
+	if folder.Mode&fs.ModeSetgid != 0 && info.Group != folder.Group {
+		return true
+	}
+	return !slices.Contains([]int{0, os.Geteuid()}, info.User) ||
+		!slices.Contains([]int{0, os.Getegid(), folder.Group}, info.Group)
 }
 
 func (l *Ledger) sum(ctx context.Context, path string, info disk.Info) digest.Digest {
@@ -107,7 +133,8 @@ func (l *Ledger) Write(ctx context.Context, files []File) ([]string, error) {
 	var plain, links []File
 	var paths []string
 	for _, f := range files {
-		if what, _ := l.compare(ctx, f); what == "" {
+		// Two components may have the same file, and two writers of one path would clash.
+		if what, _ := l.compare(ctx, f); what == "" || slices.Contains(paths, f.Path) {
 			continue
 		}
 		paths = append(paths, f.Path)
@@ -222,12 +249,18 @@ func (l *Ledger) write(ctx context.Context, f File) error {
 	})
 }
 
-// duplicate copies a file or a link, with its mode.
+// duplicate copies a file or a link, with its mode and owners.
 func (l *Ledger) duplicate(from, to string) error {
 	info, err := l.files.Lstat(from)
 	if err != nil {
 		return err
 	}
 	open := func(context.Context) (io.ReadCloser, error) { return l.files.Open(from) }
-	return l.write(context.Background(), File{Path: to, Mode: info.Mode, Link: info.Link, Open: open})
+	if err := l.write(context.Background(), File{Path: to, Mode: info.Mode, Link: info.Link, Open: open}); err != nil {
+		return err
+	}
+	if info.User == 0 && info.Group == 0 {
+		return nil
+	}
+	return l.files.Chown(to, info.User, info.Group)
 }

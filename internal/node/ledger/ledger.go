@@ -162,6 +162,14 @@ func (l *Ledger) Remember(key, value string) error {
 	})
 }
 
+// Forget drops a setting that has been put back.
+func (l *Ledger) Forget(key string) error {
+	return l.update(func() error {
+		delete(l.Before, key)
+		return nil
+	})
+}
+
 // Group lists the paths of a set of files, or of all sets if name is empty.
 func (l *Ledger) Group(name string) []string {
 	l.mu.Lock()
@@ -169,6 +177,16 @@ func (l *Ledger) Group(name string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.Paths)), func(path string) bool {
 		group := l.Paths[path].Group
 		return group == "" || name != "" && group != name
+	})
+}
+
+// ReadBy lists the paths of a set of files that a unit reads at its start.
+func (l *Ledger) ReadBy(group, unit string) []string {
+	paths := l.Group(group)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.DeleteFunc(paths, func(path string) bool {
+		return l.Paths[path] == nil || !slices.Contains(l.Paths[path].Restart, unit)
 	})
 }
 

@@ -55,6 +55,19 @@ func (l *Ledger) Release(paths []string) error {
 	return l.update(func() error { return l.undo(paths, nil) })
 }
 
+// Withdraw is Release for files whose readers must then restart.
+func (l *Ledger) Withdraw(paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	return l.update(func() error {
+		for _, path := range paths {
+			l.mark(l.Paths[path].Restart)
+		}
+		return l.undo(paths, nil)
+	})
+}
+
 func (l *Ledger) undo(sorted []string, owned Owned) error {
 	for _, path := range slices.Backward(sorted) {
 		if err := l.restore(path, owned); err != nil && !errors.Is(err, fs.ErrNotExist) {

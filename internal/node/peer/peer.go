@@ -91,7 +91,8 @@ func (t Target) blame(cert *x509.Certificate, cause error) error {
 	case now.Before(cert.NotBefore):
 		return fmt.Errorf("clock skew: its certificate starts at %s, and this host's clock says %s; set both clocks", stamp(cert.NotBefore), stamp(now))
 	case now.After(cert.NotAfter):
-		return fmt.Errorf("expired: its certificate ended at %s, and this host's clock says %s; run `nodeinstall certs renew` there, or correct the clock skew", stamp(cert.NotAfter), stamp(now))
+		return fmt.Errorf("expired: its certificate was valid until %s, and this host's clock says %s; "+
+			"run `nodeinstall certs renew` there, or correct the clock skew", stamp(cert.NotAfter), stamp(now))
 	case cert.VerifyHostname(t.Address) != nil:
 		return fmt.Errorf("certificate name mismatch: it is for %q at %v; that host has another node's kit, or an older one", cert.Subject.CommonName, cert.IPAddresses)
 	}

@@ -10,7 +10,7 @@ import (
 const PackagesCheck = "packages"
 
 // packagesCanMend are the checks whose errors a package may put right.
-var packagesCanMend = []string{"modules", "programs", "selinux"}
+var packagesCanMend = []string{"modules", QueueCheck, "programs", "selinux"}
 
 func packages(n Needs, f Facts) []Finding {
 	covered := slices.ContainsFunc(n.PackageSystems, func(os string) bool { return distro.Covers(os, f.OS) })

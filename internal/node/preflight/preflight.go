@@ -21,6 +21,8 @@ type Needs struct {
 	// Ranges are the pod and service networks, on a node that has pods. Flannel is false if an add-on connects them.
 	Ranges  []Range
 	Flannel bool
+	// Queueing is true if the node is to run the extra network-policies.
+	Queueing bool
 	// ProgramDirs are the folders that the programs of the node and its pods are in.
 	ProgramDirs []string
 	// PackageSystems are the operating systems for which the bundle has packages for the node's roles.
@@ -62,6 +64,9 @@ type Facts struct {
 	MissingPrograms []string
 	// BlockedModules are those that a line in modprobe.d keeps from loading.
 	BlockedModules []BlockedModule
+	// MissingQueueModules and BlockedQueueModules are the same, of those that nftables queueing needs.
+	MissingQueueModules []string
+	BlockedQueueModules []BlockedModule
 	// PendingPackages is true if some of the bundle's are yet to be installed, and PackageConflict is why they cannot be.
 	PendingPackages bool
 	PackageConflict string
@@ -81,6 +86,7 @@ type Facts struct {
 	OtherPodNetworks, Overrides []string
 	Destinations                []Destination
 	UnresolvedEndpoint          string
+	VirtualIPProblem            string
 	ForwardObstacles            []string
 	ClosingUFWRules             []string
 	Now                         time.Time
@@ -149,6 +155,6 @@ func VerdictAfter(findings []Finding, done string) error {
 		return nil
 	}
 	return fmt.Errorf("this host failed preflight, and %s\n"+
-		"mend the errors above, or accept them with --waive %s, or with preflight.waive in cluster.yaml",
+		"fix the errors above, or accept them with --waive %s, or with preflight.waive in cluster.yaml",
 		done, strings.Join(names, ","))
 }

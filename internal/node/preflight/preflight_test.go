@@ -60,6 +60,8 @@ func TestEachFaultGivesItsOwnFinding(t *testing.T) {
 		{"programs", Error, func(_ *Needs, f *Facts) { f.MissingPrograms = []string{"mount"} }},
 		{"programs", Warning, func(_ *Needs, f *Facts) { f.NoPacketFilter = true }},
 		{"modules", Error, func(_ *Needs, f *Facts) { f.BlockedModules = []BlockedModule{{Name: "overlay"}} }},
+		{"nfqueue", Error, func(n *Needs, f *Facts) { n.Queueing, f.MissingQueueModules = true, []string{"nft_queue"} }},
+		{"nfqueue", Error, func(n *Needs, f *Facts) { n.Queueing, f.BlockedQueueModules = true, make([]BlockedModule, 1) }},
 		{"networks", Error, reaches("10.244.0.0/16", false)},
 		{"networks", Error, reaches("10.128.0.0/9", false)},
 		{"networks", Error, reaches("10.100.0.0/16", true)},
@@ -85,6 +87,7 @@ func TestEachFaultGivesItsOwnFinding(t *testing.T) {
 		{"cluster", Error, func(_ *Needs, f *Facts) { f.OtherClusters = []string{"k3s.service"} }},
 		{"clock", Error, func(_ *Needs, f *Facts) { f.Now = time.Unix(0, 0) }},
 		{"clock", Error, func(_ *Needs, f *Facts) { f.Now = f.Now.AddDate(2, 0, 0) }},
+		{VirtualIPCheck, Error, func(_ *Needs, f *Facts) { f.VirtualIPProblem = "it is taken" }},
 		{"fsync", Warning, func(_ *Needs, f *Facts) { f.Fsync = time.Second }},
 	} {
 		covered[c.check] = true

@@ -67,9 +67,11 @@ func rules() []rule {
 		}},
 		{"networks", networks},
 		{"endpoint", endpoint},
+		{VirtualIPCheck, virtualIP},
 		{FirewallCheck, func(n Needs, f Facts) []Finding { return append(forwarding(n, f), UFW(f.ClosingUFWRules)...) }},
 		{PackagesCheck, packages},
 		{"modules", modules},
+		{QueueCheck, queueing},
 		{"programs", programs},
 		{"writable", writable},
 		{"noexec", func(_ Needs, f Facts) []Finding {

@@ -18,6 +18,9 @@ const Port = "8080"
 
 const timeout = 2 * time.Second
 
+// ErrUnreachable says that a probe could not be asked. Any other error is its own answer.
+var ErrUnreachable = errors.New("this node cannot reach the pod")
+
 // Serve answers Ask until ctx ends.
 func Serve(ctx context.Context) error {
 	server := &http.Server{Addr: ":" + Port, ReadHeaderTimeout: timeout, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -55,7 +58,7 @@ func Ask(ctx context.Context, from, to string) error {
 	}
 	resp, err := (&http.Client{Timeout: 3 * timeout, Transport: &http.Transport{DisableKeepAlives: true}}).Do(req)
 	if err != nil {
-		return fmt.Errorf("this node cannot reach the pod: %w", err)
+		return fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	defer resp.Body.Close()
 	if why, _ := io.ReadAll(io.LimitReader(resp.Body, 1024)); resp.StatusCode != http.StatusOK {

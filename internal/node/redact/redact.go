@@ -16,6 +16,8 @@ var patterns = []struct {
 	{regexp.MustCompile(`LS0tLS1CRUdJTi[A-Za-z0-9+/=]+`), mark},                     // any PEM, in base64
 	{regexp.MustCompile(`eyJ[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+\.[A-Za-z0-9_-]*`), mark}, // a JWT
 	{regexp.MustCompile(`AGE-SECRET-KEY-[A-Z0-9-]+`), mark},
+	{regexp.MustCompile(`(Authorization = ['"]Basic) [^'"]+`), "$1 " + mark}, // in hosts.toml, however short
+	{regexp.MustCompile(`(?m)^([ \t-]*password: ).+`), "${1}" + mark},        // in YAML, where it may have spaces
 	{regexp.MustCompile(`(?i)\b(bearer|basic) [A-Za-z0-9._~+/=-]{8,}`), "$1 " + mark},
 	{regexp.MustCompile(`(://[^/\s:@]*):[^/\s@]+@`), "$1:" + mark + "@"},
 	{regexp.MustCompile(`(?i)((?:password|passwd|passphrase|secret|token|auth|credentials?|api[-_]?key|key-data)` +

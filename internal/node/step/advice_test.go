@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+
+	"github.com/kubeferry/kubeferry/internal/expect"
 )
 
 var errDown = errors.New("cp2 is down")
@@ -19,14 +21,14 @@ func TestAFindingKeepsItsAdviceApart(t *testing.T) {
 		"wrapped": {fmt.Errorf("etcd: %w", Fatal(advised)), Change{What: "etcd: cp2 is down", Next: "start cp2"}},
 		"unknown": {Unknown(advised), Change{What: "cp2 is down", Next: "start cp2", Unknown: true}},
 	} {
-		wantEqual(t, name, c.want, ChangeOf(c.err))
-		wantEqual(t, name+" keeps its cause", true, errors.Is(c.err, errDown))
+		expect.Equal(t, name, c.want, ChangeOf(c.err))
+		expect.Equal(t, name+" keeps its cause", true, errors.Is(c.err, errDown))
 	}
 }
 
 func TestNoErrorStaysNoError(t *testing.T) {
-	wantError(t, Unknown(nil), "")
-	wantError(t, Err(nil), "")
+	expect.Error(t, Unknown(nil), "")
+	expect.Error(t, Err(nil), "")
 }
 
 func TestFindingsBecomeOneError(t *testing.T) {
@@ -35,5 +37,5 @@ func TestFindingsBecomeOneError(t *testing.T) {
 		{What: "cp2 is down"},
 		{What: "cp3 is full", Next: "free 10% of it"},
 	})
-	wantEqual(t, "text", "cp1 is 100% full\ncp2 is down\ncp3 is full\nfree 10% of it", fmt.Sprint(err))
+	expect.Equal(t, "text", "cp1 is 100% full\ncp2 is down\ncp3 is full\nfree 10% of it", fmt.Sprint(err))
 }

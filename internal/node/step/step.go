@@ -74,6 +74,20 @@ type Runner struct {
 
 // Run takes the steps in order, and stops at the first failure.
 func (r *Runner) Run(ctx context.Context, steps ...Step) error {
+	return r.run(ctx, steps, func(string) {})
+}
+
+// RunTitled is Run for a long list, whose progress a terminal shows under a title.
+func (r *Runner) RunTitled(ctx context.Context, title string, steps ...Step) error {
+	if r.DryRun {
+		return r.Run(ctx, steps...)
+	}
+	progress := r.Out.Steps(title, len(steps))
+	defer progress.Close()
+	return r.run(ctx, steps, progress.Next)
+}
+
+func (r *Runner) run(ctx context.Context, steps []Step, begin func(name string)) error {
 	if err := checkOrder(steps); err != nil {
 		return err
 	}
@@ -82,6 +96,7 @@ func (r *Runner) Run(ctx context.Context, steps ...Step) error {
 	var background sync.WaitGroup
 	finished := map[string]chan struct{}{}
 	for _, s := range steps {
+		begin(s.Name)
 		start, done := time.Now(), make(chan struct{})
 		var needs []chan struct{}
 		for _, name := range s.After {

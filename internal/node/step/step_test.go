@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/ui"
 )
 
@@ -87,7 +88,7 @@ func TestAStepOutOfOrderIsRefusedBeforeAnyRuns(t *testing.T) {
 		Step{Name: "first", Apply: apply},
 		Step{Name: "second", After: []string{"third"}, Apply: apply},
 		Step{Name: "third", Background: true, Apply: apply})
-	wantError(t, err, `"second" needs "third"`)
+	expect.Error(t, err, `"second" needs "third"`)
 }
 
 func TestAnOptionalStepThatFailsStopsNoOther(t *testing.T) {
@@ -95,8 +96,21 @@ func TestAnOptionalStepThatFailsStopsNoOther(t *testing.T) {
 	err := (&Runner{Out: ui.New(&out)}).Run(t.Context(),
 		Step{Name: "apply shop", Optional: true, Apply: func(context.Context) error { return errors.New("refused") }},
 		Step{Name: "last", Apply: func(context.Context) error { return errors.New("it ran") }})
-	wantError(t, err, "last: it ran")
+	expect.Error(t, err, "last: it ran")
 	if !strings.Contains(out.String(), "warning: could not apply shop: refused") {
 		t.Errorf("it printed %q", out.String())
 	}
+}
+
+func TestALogIsShownOnlyWhenAWaitGivesUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var progress strings.Builder
+		err := (&Runner{Out: ui.New(&progress), Timeout: time.Minute}).Until(t.Context(), Wait{
+			For:   "etcd",
+			Probe: func(context.Context) error { return errors.New("no leader") },
+			Log:   func(context.Context) string { return "warn: peer lost" },
+		})
+		expect.Error(t, err, "no leader\nwarn: peer lost")
+		expect.Equal(t, "the progress", "waiting for etcd (5s of 1m0s): no leader\n", progress.String())
+	})
 }

@@ -30,6 +30,8 @@ type Wait struct {
 	Probe func(context.Context) error
 	// Explain, if set, looks deeper for the cause. It may be slow.
 	Explain func(context.Context) string
+	// Log, if set, is shown only when the wait gives up. A healthy program's log can look like a crash.
+	Log func(context.Context) string
 	// Steady is how long the condition must hold without a break. A program that crashes does run for a moment.
 	Steady time.Duration
 	// Limit, if set and shorter, takes the place of the runner's timeout. The runner's Slack stretches it.
@@ -97,6 +99,11 @@ func pause(ctx context.Context, waited time.Duration) {
 func (w Wait) giveUp(ctx context.Context, timeout time.Duration, err error) error {
 	change := ChangeOf(err)
 	cause := w.cause(ctx, errors.New(change.What))
+	if w.Log != nil {
+		logCtx, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		cause = strings.TrimSpace(cause + "\n" + w.Log(logCtx))
+	}
 	next := "fix that and run the same command again; --timeout sets how long it waits"
 	if change.Next != "" {
 		next = change.Next + "\nthen run the same command again"

@@ -32,6 +32,10 @@ type State struct {
 	Restarts uint32
 	// DropIns are the files that add to the unit or override it.
 	DropIns []string
+	// File is the unit's own.
+	File string
+	// MainPID is zero unless its command runs.
+	MainPID int
 }
 
 // Running reports whether the unit has a process, ready or not.
@@ -72,11 +76,16 @@ func (m *Manager) State(ctx context.Context, unit string) (s State, err error) {
 		s.Active, _ = p["ActiveState"].(string)
 		s.Sub, _ = p["SubState"].(string)
 		s.DropIns, _ = p["DropInPaths"].([]string)
+		s.File, _ = p["FragmentPath"].(string)
 		s.Invocation = fmt.Sprintf("%x", p["InvocationID"])
 		activeSince, _ := p["ActiveEnterTimestamp"].(uint64)
 		s.ActiveSince = time.UnixMicro(int64(activeSince))
 		if restarts, err := c.GetServicePropertyContext(ctx, unit, "NRestarts"); err == nil {
 			s.Restarts, _ = restarts.Value.Value().(uint32)
+		}
+		if main, err := c.GetServicePropertyContext(ctx, unit, "MainPID"); err == nil {
+			pid, _ := main.Value.Value().(uint32)
+			s.MainPID = int(pid)
 		}
 		return nil
 	})

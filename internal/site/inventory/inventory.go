@@ -1,15 +1,15 @@
-// Package inventory reads Ansible inventories, in INI and in YAML.
+// Package inventory reads Ansible inventories, in INI and in YAML, with their
+// group_vars and host_vars.
 package inventory
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -20,49 +20,66 @@ const (
 	MaxHosts = 10_000
 )
 
-// Vars are variables, each as YAML text. Ansible's INI values are Python
-// literals, which YAML reads too.
-type Vars map[string]string
-
 // Group is a set of hosts and other groups.
 type Group struct {
 	Hosts, Children []string
 	Vars            Vars
+	// spellings are the group's names as written, which its group_vars must match.
+	spellings map[string]bool
+	fileVars  Vars
 }
 
-// Inventory is a parsed file. Group names are lower case, with _ for -.
+// Inventory is a parsed file or folder. Group names are lower case, with _ for -.
 type Inventory struct {
 	// Hosts are in the order in which they first appear.
 	Hosts  []string
 	Groups map[string]*Group
-	vars   map[string]Vars
+	// Notes name the files that were left out, and why.
+	Notes []string
+	// vars are from the hosts' lines, and fileVars from host_vars.
+	vars, fileVars map[string]Vars
 }
 
-// Parse reads an inventory in either form.
-func Parse(data []byte) (*Inventory, error) {
+func newInventory() *Inventory {
+	return &Inventory{Groups: map[string]*Group{}, vars: map[string]Vars{}, fileVars: map[string]Vars{}}
+}
+
+// read adds an inventory file in either form.
+func (inv *Inventory) read(data []byte) error {
+	text, err := decodeText(data)
+	switch {
+	case err != nil:
+		return err
+	case strings.HasPrefix(text, vaultHeader):
+		return errors.New("it is encrypted; run `ansible-vault decrypt` on a copy, and import that")
+	case strings.HasPrefix(text, "#!"):
+		return errors.New("it is a script, which kubeferry does not run; " +
+			"save the output of `ansible-inventory -i SCRIPT --list --yaml --export` beside it, and import that file")
+	case yamlStart.MatchString(text):
+		return inv.readYAML(text)
+	}
+	return inv.readINI(text)
+}
+
+// decodeText returns a file as UTF-8 with Unix line ends.
+func decodeText(data []byte) (string, error) {
 	if len(data) > MaxSize {
-		return nil, fmt.Errorf("it is larger than %d MiB", MaxSize>>20)
+		return "", fmt.Errorf("it is larger than %d MiB", MaxSize>>20)
 	}
 	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(data))
-	if err != nil {
-		return nil, err
-	}
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	inv := &Inventory{Groups: map[string]*Group{}, vars: map[string]Vars{}}
-	if yamlStart.MatchString(text) {
-		return inv, inv.readYAML(text)
-	}
-	return inv, inv.readINI(text)
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), err
 }
 
 // yamlStart matches text whose first line of substance opens a mapping.
 var yamlStart = regexp.MustCompile(`^(\s*(#.*)?\n)*\s*(---|\{|["']?[\w-]+["']?:\s)`)
 
-func (inv *Inventory) group(name string) (string, *Group) {
-	name = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_")
+func (inv *Inventory) group(written string) (string, *Group) {
+	written = strings.TrimSpace(written)
+	name := strings.ReplaceAll(strings.ToLower(written), "-", "_")
 	if inv.Groups[name] == nil {
-		inv.Groups[name] = &Group{Vars: Vars{}}
+		inv.Groups[name] = &Group{Vars: Vars{}, fileVars: Vars{}, spellings: map[string]bool{}}
 	}
+	inv.Groups[name].spellings[written] = true
 	return name, inv.Groups[name]
 }
 
@@ -139,44 +156,4 @@ func (inv *Inventory) Members(name string) map[string]bool {
 		}
 	}
 	return members
-}
-
-// Resolved returns each host's variables: its own, over those of its groups,
-// with a smaller group's over a larger one's. The hosts of the groups in
-// computed count as members of that group too, as Kubespray makes them.
-func (inv *Inventory) Resolved(computed string, of ...string) map[string]Vars {
-	_, g := inv.group(computed)
-	g.Children = append(g.Children, of...)
-	_, all := inv.group("all")
-	all.Hosts = inv.Hosts
-	members := map[string]map[string]bool{}
-	for name, g := range inv.Groups {
-		if len(g.Vars) > 0 {
-			members[name] = inv.Members(name)
-		}
-	}
-	order := slices.Sorted(maps.Keys(members))
-	slices.SortStableFunc(order, func(a, b string) int { return len(members[b]) - len(members[a]) })
-	resolved := map[string]Vars{}
-	for _, host := range inv.Hosts {
-		resolved[host] = Vars{}
-		for _, name := range order {
-			if members[name][host] {
-				maps.Copy(resolved[host], inv.Groups[name].Vars)
-			}
-		}
-		maps.Copy(resolved[host], inv.vars[host])
-	}
-	return resolved
-}
-
-// Take decodes a variable into out and removes it. One that does not fit, such
-// as a template, stays.
-func (v Vars) Take(name string, out any) bool {
-	text, set := v[name]
-	if !set || strings.Contains(text, "{{") || yaml.Unmarshal([]byte(text), out) != nil {
-		return false
-	}
-	delete(v, name)
-	return true
 }

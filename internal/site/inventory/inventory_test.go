@@ -25,7 +25,8 @@ func TestErrorsNameTheLineAndNoValue(t *testing.T) {
 		"all:\n  hosts: [n1]\n":                    "line 2: expected names",
 		"all: &a\n  children: *a\n":                "contains itself",
 	} {
-		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		err := newInventory().read([]byte(text))
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -34,9 +35,19 @@ func TestErrorsNameTheLineAndNoValue(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add("[etcd:children]\nm\n[m]\nn[1:3]:22 ip=10.0.0.1 x='a b' # c\n[m:vars]\na = b\n")
 	f.Add("all:\n  hosts: {n1: {ip: 10.0.0.1}}\n  children: {etcd: {hosts: {n1: }}}\n")
+	f.Add("[a:children]\nb\n[b:children]\na\n[a]\nn1 ip={{ ip }}\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		if inv, err := Parse([]byte(text)); err == nil && (len(inv.Hosts) > MaxHosts || len(inv.Resolved("k8s_cluster", "etcd")) != len(inv.Hosts)) {
+		inv := newInventory()
+		if inv.read([]byte(text)) != nil {
+			return
+		}
+		inv.addKubesprayGroups()
+		resolved := inv.Resolved()
+		if len(inv.Hosts) > MaxHosts || len(resolved) != len(inv.Hosts) {
 			t.Errorf("it has %d hosts", len(inv.Hosts))
+		}
+		for _, vars := range resolved {
+			_, _ = Get[any](vars, "ip")
 		}
 	})
 }

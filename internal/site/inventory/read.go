@@ -46,7 +46,7 @@ func (inv *Inventory) readINI(text string) error {
 }
 
 func (inv *Inventory) readHostLine(g *Group, line string) error {
-	words, err := shlex.Split(template.ReplaceAllString(line, "{{}}"))
+	words, err := shlex.Split(template.ReplaceAllStringFunc(line, oneWord))
 	if err != nil || len(words) == 0 {
 		return errors.New("a quote is not closed")
 	}
@@ -59,6 +59,14 @@ func (inv *Inventory) readHostLine(g *Group, line string) error {
 		vars[name] = value
 	}
 	return inv.add(g, words[0], vars)
+}
+
+// oneWord keeps a template's spaces and quotes from splitting a host's line.
+func oneWord(template string) string {
+	if name := referenceIn(template); name != "" {
+		return "{{" + name + "}}"
+	}
+	return "{{}}"
 }
 
 func (inv *Inventory) readYAML(text string) error {

@@ -22,8 +22,10 @@ import (
 
 // Places on a node.
 const (
-	Home      = "/var/lib/kubeferry"
-	Blobs     = Home + "/blobs"
+	Home  = "/var/lib/kubeferry"
+	Blobs = Home + "/blobs"
+	// Fetching has a lock for each blob that is being fetched.
+	Fetching  = "/run/kubeferry-fetching"
 	Bin       = "/usr/local/bin/"
 	PKI       = "/etc/kubernetes/pki/"
 	Manifests = "/etc/kubernetes/manifests/"
@@ -42,6 +44,11 @@ const (
 type Node struct {
 	Cluster *cluster.Cluster
 	cluster.Node
+	Events Events
+	// NoApprover is true while the agents are those of release 0.1, which approve no serving certificate.
+	NoApprover bool
+	// shared is the cluster without the node's own settings. It may be nil if there are none.
+	shared *cluster.Cluster
 }
 
 // Kubernetes reports whether the node runs a kubelet.
@@ -67,8 +74,11 @@ func EndpointName(c *cluster.Cluster) string {
 // DirectAPI is the URL of one control plane's API server.
 func DirectAPI(n cluster.Node) string { return "https://" + net.JoinHostPort(n.Address, APIPort) }
 
-// PublicAPI is the URL for clients outside the cluster: the site's balancer, or else a control plane.
+// PublicAPI is the URL for clients outside the cluster: the virtual IP, the site's balancer, or a control plane.
 func PublicAPI(c *cluster.Cluster, n cluster.Node) string {
+	if c.API.VirtualIP != "" {
+		return "https://" + net.JoinHostPort(c.API.VirtualIP, APIPort)
+	}
 	if c.API.Endpoint != "" {
 		return "https://" + c.API.Endpoint
 	}

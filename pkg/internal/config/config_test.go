@@ -39,7 +39,7 @@ func release() *archive.Contents {
 
 func sampleNode() Node {
 	c := must(cluster.Load("testdata/cluster.yaml"))
-	return Node{c, c.Nodes[0]}
+	return Node{Cluster: c, Node: c.Nodes[0]}
 }
 
 func TestKubeadmInput(t *testing.T) {

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -24,6 +23,10 @@ func (n Node) KubeletPair() string {
 	return n.Cluster.Kubelet.DataDir + "/pki/kubelet-client-current.pem"
 }
 
+func (n Node) kubeletServerPair() string {
+	return n.Cluster.Kubelet.DataDir + "/pki/kubelet-server-current.pem"
+}
+
 // LeafPath returns the file that holds a certificate: a kubeconfig, a .pem with its key, or a .crt beside a .key.
 func (n Node) LeafPath(name string) string {
 	switch name {
@@ -31,17 +34,35 @@ func (n Node) LeafPath(name string) string {
 		return "/etc/kubernetes/" + name + ".conf"
 	case kit.Kubelet:
 		return n.KubeletPair()
+	case kit.KubeletServer:
+		return n.kubeletServerPair()
 	}
 	return PKI + name + ".crt"
 }
 
-// KubeletSeed returns the files that give the kubelet a certificate, in place of a bootstrap token.
-func (n Node) KubeletSeed(p pki.Pair) []ledger.File {
-	seed := path.Dir(n.KubeletPair()) + "/kubelet-client-seed.pem"
-	return []ledger.File{secret(seed, slices.Concat(p.Cert, p.Key), Kubelet), {Path: n.KubeletPair(), Link: seed, Restart: []string{Kubelet}}}
+// KubeletSeed returns the files that give the kubelet one of its two certificates, which it then renews.
+func (n Node) KubeletSeed(leaf string, p pki.Pair) []ledger.File {
+	current := n.LeafPath(leaf)
+	seed := strings.TrimSuffix(current, "current.pem") + "seed.pem"
+	return []ledger.File{
+		secret(seed, slices.Concat(p.Cert, p.Key), Kubelet),
+		{Path: current, Link: seed, Restart: []string{Kubelet}},
+	}
 }
 
-// Credentials returns the CAs, keys and kubeconfigs, given a pair for each leaf but the kubelet's.
+// Workstation returns a user's kubeconfig for a host outside the cluster. If no address outlives
+// the control plane current, it has a context for each control plane too.
+func Workstation(c *cluster.Cluster, current cluster.Node, user string, ca []byte, p pki.Pair) ([]byte, error) {
+	conf := kube.Kubeconfig{Cluster: c.Name, User: user, Server: PublicAPI(c, current), CA: ca, Pair: p}
+	if planes := c.With(cluster.ControlPlane); c.API.VirtualIP == "" && c.API.Endpoint == "" && len(planes) > 1 {
+		for _, n := range planes {
+			conf.Alternatives = append(conf.Alternatives, kube.Server{Node: n.Name, URL: DirectAPI(n)})
+		}
+	}
+	return conf.Marshal()
+}
+
+// Credentials returns the CAs, keys and kubeconfigs, given a pair for each leaf but the kubelet's two.
 func (n Node) Credentials(k *kit.Kit, leaves map[string]pki.Pair) ([]ledger.File, error) {
 	var files []ledger.File
 	add := func(name string, data []byte, restart ...string) {
@@ -54,9 +75,9 @@ func (n Node) Credentials(k *kit.Kit, leaves map[string]pki.Pair) ([]ledger.File
 	for _, name := range kit.Shared(n.Node) {
 		switch name {
 		case kit.EncryptionKey:
-			files = append(files, secret(encryptionConfig, fmt.Appendf(nil, encryption, k.Files[name])))
+			files = append(files, secret(encryptionConfig, encryption(k.Keyring())))
 		case kit.EtcdCA + ".crt": // etcd reads its own certificates for each connection, but its CAs once.
-			add(name, k.Files[name], Etcd)
+			add(name, k.Files[name], n.etcdUnits()...)
 		default:
 			add(name, k.Files[name])
 		}
@@ -70,6 +91,8 @@ func (n Node) Credentials(k *kit.Kit, leaves map[string]pki.Pair) ([]ledger.File
 		conf := kube.Kubeconfig{Cluster: n.Cluster.Name, User: leaf.Name, Server: "https://" + Endpoint(n.Cluster), CA: ca.Cert, Pair: p}
 		f := secret(n.LeafPath(leaf.Name), nil)
 		switch leaf.Name {
+		case kit.KubeletServer:
+			continue
 		case kit.Admin:
 		case kit.ControllerManager, kit.Scheduler: // They must never meet an older API server.
 			conf.Server = DirectAPI(n.Node)
@@ -86,14 +109,5 @@ func (n Node) Credentials(k *kit.Kit, leaves map[string]pki.Pair) ([]ledger.File
 		}
 		files = append(files, f)
 	}
-	return files, nil
+	return append(files, n.etcdCopies(files)...), nil
 }
-
-const encryption = `apiVersion: apiserver.config.k8s.io/v1
-kind: EncryptionConfiguration
-resources:
-  - resources: [secrets]
-    providers:
-      - secretbox: {keys: [{name: site, secret: %q}]}
-      - identity: {}
-`

@@ -44,11 +44,22 @@ func argList(args, users cluster.Args) []arg {
 // literal keeps Kubernetes from expanding $(NAME) in a container's command.
 func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
+// clusterConfiguration is what all control planes share.
 func clusterConfiguration(c *cluster.Cluster, version string) ([]byte, error) {
+	return Node{Cluster: c}.ownConfiguration(version)
+}
+
+func (n Node) ownConfiguration(version string) ([]byte, error) {
+	c := n.Cluster
 	var endpoints []string
 	for _, n := range c.With(cluster.Etcd) {
 		endpoints = append(endpoints, etcd.ClientURL(n.Address))
 	}
+	files, err := newAPIFiles(c)
+	if err != nil {
+		return nil, err
+	}
+	api := merged(profileArgs(c, APIServer), files.args())
 	return render("kubeadm.yaml.tmpl", struct {
 		Cluster                           *cluster.Cluster
 		Version, Endpoint                 string
@@ -56,19 +67,19 @@ func clusterConfiguration(c *cluster.Cluster, version string) ([]byte, error) {
 		API, ControllerManager, Scheduler []arg
 	}{
 		c, version, Endpoint(c), slices.Sorted(slices.Values(endpoints)),
-		argList(cluster.Args{
+		argList(merged(api, cluster.Args{
 			"encryption-provider-config": encryptionConfig,
 			// Balancers see it unready and move on before it stops listening, and
 			// open watches do not then hold it for a minute.
 			"shutdown-delay-duration": "2s", "shutdown-send-retry-after": "true", "shutdown-watch-termination-grace-period": "2s",
-		}, protected(c.API.ExtraArgs)),
-		argList(cluster.Args{
+		}), withOverride(protected(c.API.ExtraArgs), n.eventsOverride())),
+		argList(merged(profileArgs(c, ControllerManager), cluster.Args{
 			"cluster-signing-cert-file": signerCert, "cluster-signing-duration": max(c.Certificates.Lifetime(), minSigning).String(),
 			// At the default of 20, its controllers take seconds to start, and nodes join slowly.
 			"kube-api-qps": "100", "kube-api-burst": "200",
-		}, c.ControllerManager.ExtraArgs),
-		argList(cluster.Args{}, c.Scheduler.ExtraArgs),
-	}, c.Kubeadm.Config, protectedPatch(c.Kubeadm.Config))
+		}), c.ControllerManager.ExtraArgs),
+		argList(profileArgs(c, Scheduler), c.Scheduler.ExtraArgs),
+	}, c.Kubeadm.Config, protectedPatch(c.Kubeadm.Config, n.eventsOverride()))
 }
 
 // minSigning is the shortest life that Kubernetes gives a certificate.
@@ -125,16 +136,30 @@ func (k Kubeadm) Digest() string {
 
 // Kubeadm returns kubeadm's input for a release.
 func (n Node) Kubeadm(release *archive.Contents) (Kubeadm, error) {
-	shared, err := clusterConfiguration(n.Cluster, release.Kubernetes)
+	shared, err := n.ownConfiguration(release.Kubernetes)
 	if err != nil {
 		return nil, err
 	}
 	k := Kubeadm{"config.yaml": fmt.Appendf(nil, initConfiguration, shared, n.Address, n.Name)}
+	files, err := newAPIFiles(n.Cluster)
+	if err != nil {
+		return nil, err
+	}
 	for _, pod := range StaticPods() {
+		mounts, err := n.mountsPatch(pod, files)
+		if err != nil {
+			return nil, err
+		}
+		if mounts != nil {
+			k["patches/"+pod+"000-files+strategic.json"] = mounts
+		}
 		k["patches/"+pod+"000+strategic.yaml"] = fmt.Appendf(nil, podPatch, pod, Images(release)[pod])
 		if n.Cluster.Containerd.SELinux {
 			k["patches/"+pod+"000-selinux+strategic.yaml"] = []byte(selinuxPatch)
 		}
+	}
+	if n.UsesEvents() {
+		k["patches/"+APIServer+"000-events+strategic.yaml"] = eventsProbesPatch()
 	}
 	for i, p := range n.Cluster.Kubeadm.Patches {
 		if k[fmt.Sprintf("patches/%s%03d+strategic.json", p.Target, i+1)], err = json.Marshal(p.Patch); err != nil {

@@ -1,8 +1,8 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net"
 	"net/netip"
@@ -25,15 +25,21 @@ import (
 const (
 	kubeletConfig = "/etc/kubernetes/kubelet.yaml"
 	kubeletConf   = "/etc/kubernetes/kubelet.conf"
-	registryDir   = "/etc/containerd/certs.d/"
 )
 
-// KernelFiles loads modules and turns sysctls on at each boot.
-func KernelFiles(modules, sysctls []string) []ledger.File {
+// Sysctl is a kernel setting.
+type Sysctl struct{ Key, Value string }
+
+// KernelFiles loads modules and sets sysctls at each boot.
+func KernelFiles(modules []string, sysctls []Sysctl) []ledger.File {
+	var settings []byte
+	for _, s := range sysctls {
+		settings = append(settings, s.Key+" = "+s.Value+"\n"...)
+	}
 	return []ledger.File{
 		file("/etc/modules-load.d/kubeferry.conf", []byte(strings.Join(modules, "\n")+"\n")),
 		// Late in the order, as hardening guides switch forwarding off in 99-sysctl.conf.
-		file("/etc/sysctl.d/99-zz-kubeferry.conf", []byte(strings.Join(sysctls, " = 1\n")+" = 1\n")),
+		file("/etc/sysctl.d/99-zz-kubeferry.conf", settings),
 	}
 }
 
@@ -87,15 +93,42 @@ func (n Node) KubeletArgs() cluster.Args {
 
 // KubeletFiles returns the kubelet's configuration.
 func (n Node) KubeletFiles(allowCgroupV1 bool) ([]ledger.File, error) {
-	var host cluster.Patch
+	host := cluster.Patch{}
 	if allowCgroupV1 {
-		host = cluster.Patch{"failCgroupV1": false}
+		host["failCgroupV1"] = false
 	}
-	kubelet, err := render("kubelet.yaml.tmpl", n.Cluster, host, n.Cluster.Kubelet.Config)
+	if n.RenewsServingCertificate() {
+		host["serverTLSBootstrap"] = true
+	}
+	kubelet, err := render("kubelet.yaml.tmpl", n.Cluster, host, n.profileKubelet(), n.Cluster.Kubelet.Config)
 	return []ledger.File{
-		file(kubeletConfig, kubelet, Kubelet),
+		n.Private(file(kubeletConfig, kubelet, Kubelet)),
 		file("/etc/kubernetes/resolv.conf", resolvConf(n.Cluster)),
 	}, err
+}
+
+// RenewsServingCertificate reports whether the kubelet serves a certificate from the cluster's CA, and asks for
+// the next. It does not if the site has made other arrangements, or if it could wait for an approval in vain.
+func (n Node) RenewsServingCertificate() bool {
+	args, settings := n.Cluster.Kubelet.ExtraArgs, n.Cluster.Kubelet.Config
+	const gate = "RotateKubeletServerCertificate"
+	gates, _ := settings["featureGates"].(map[string]any)
+	switch {
+	case n.NoApprover:
+		return false
+	case args["tls-cert-file"] != "" || settings["tlsCertFile"] != nil:
+		return false
+	case args["rotate-server-certificates"] == "false" || settings["serverTLSBootstrap"] == false:
+		return false
+	case gates[gate] == false || strings.Contains(args["feature-gates"], gate+"=false"):
+		return false
+	}
+	return args["cloud-provider"] == "" // It gives the node addresses that the cluster file does not have.
+}
+
+// KubeletsAreVerifiable is false if the settings of all kubelets keep them from the CA's serving certificates.
+func (n Node) KubeletsAreVerifiable() bool {
+	return Node{Cluster: cmp.Or(n.shared, n.Cluster)}.RenewsServingCertificate()
 }
 
 // AllowsSwap reports whether the site has told the kubelet to run with swap on.
@@ -112,9 +145,8 @@ func (n Node) ContainerdFiles(release *archive.Contents) ([]ledger.File, error) 
 	}
 	settings := file("/etc/containerd/config.toml", text, Containerd)
 	settings.Mode = 0o600 // The user's patch may hold a registry's password.
-	registries, err := registryFiles(n.Cluster)
 	crictl := file("/etc/crictl.yaml", []byte("runtime-endpoint: "+containerd.Endpoint+"\n"))
-	return append(registries, settings, crictl), err
+	return []ledger.File{settings, crictl}, nil
 }
 
 // resolvConf replaces the host's for pods, since that may be empty or name a
@@ -165,35 +197,6 @@ func containerdConfig(c *cluster.Cluster, release *archive.Contents) ([]byte, er
 		return nil, err
 	}
 	return toml.Marshal(settings)
-}
-
-func registryFiles(c *cluster.Cluster) ([]ledger.File, error) {
-	type endpoint struct {
-		CA           string   `toml:"ca,omitempty"`
-		Capabilities []string `toml:"capabilities,omitempty"`
-	}
-	var files []ledger.File
-	for _, r := range c.Registries {
-		var own endpoint
-		if r.CA != "" {
-			own.CA = registryDir + r.Host + "/ca.crt"
-			files = append(files, file(own.CA, []byte(r.CA)))
-		}
-		text, err := toml.Marshal(own)
-		if err != nil {
-			return nil, err
-		}
-		for _, mirror := range r.Mirrors { // One by one, as containerd tries them in file order.
-			name, _ := json.Marshal(mirror)
-			table, err := toml.Marshal(endpoint{own.CA, []string{"pull", "resolve"}})
-			if err != nil {
-				return nil, err
-			}
-			text = fmt.Appendf(text, "\n[host.%s]\n%s", name, table)
-		}
-		files = append(files, file(registryDir+r.Host+"/hosts.toml", text))
-	}
-	return files, nil
 }
 
 // BalancerFiles returns the balancer's configuration.

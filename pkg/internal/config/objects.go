@@ -38,6 +38,8 @@ type objects struct {
 	DNSAddress          string
 	DNSReplicas         int
 	Tolerations         []corev1.Toleration
+	SystemNamespaces    []string
+	Extras              extras
 }
 
 // FlannelHealthPort is where flanneld answers its probes, on loopback.
@@ -54,11 +56,13 @@ func Objects(
 	}
 	data.ServerHost, data.ServerPort, _ = net.SplitHostPort(Endpoint(c))
 	data.Authority = base64.StdEncoding.EncodeToString(ca.Cert)
+	data.SystemNamespaces = []string{"kube-system", "kube-public", "kube-node-lease"}
 	data.SELinux = c.Containerd.SELinux
 	data.HostResolver = EndpointName(c) != "" && !slices.ContainsFunc(c.DNS.Upstreams, isAddress)
 	describe := func(config []byte, command ...string) service {
 		return service{string(config), Digest(config, ca.Signer(), []byte(data.Server)), command}
 	}
+	data.Extras = describeExtras(c, data.Images, describe)
 	kubeadm, err := clusterConfiguration(c, release.Kubernetes)
 	if err != nil {
 		return nil, err

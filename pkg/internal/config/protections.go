@@ -39,7 +39,7 @@ func protected(users cluster.Args) cluster.Args {
 
 // protectedPatch does the same for flags in kubeadm.config, whose list replaces
 // kubeferry's own, and with it the flag without which no secret can be read.
-func protectedPatch(patch cluster.Patch) cluster.Patch {
+func protectedPatch(patch cluster.Patch, eventsOverride string) cluster.Patch {
 	var users struct {
 		APIServer struct{ ExtraArgs []arg }
 	}
@@ -66,5 +66,5 @@ func protectedPatch(patch cluster.Patch) cluster.Patch {
 	if _, has := given["encryption-provider-config"]; !has {
 		list = append(list, arg{"encryption-provider-config", encryptionConfig})
 	}
-	return cluster.Patch{"apiServer": cluster.Patch{"extraArgs": list}}
+	return cluster.Patch{"apiServer": cluster.Patch{"extraArgs": listWithOverride(list, eventsOverride)}}
 }

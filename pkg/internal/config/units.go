@@ -4,9 +4,15 @@ package config
 const (
 	Containerd  = "containerd.service"
 	Etcd        = "etcd.service"
+	EtcdEvents  = "etcd-events.service"
 	Kubelet     = "kubelet.service"
 	Balancer    = "kubeferry-balancer.service"
 	Agent       = "kubeferry-agent.service"
+	Bundles     = "kubeferry-bundles.service"
+	Orders      = "kubeferry-orders.service"
+	VirtualIP   = "kubeferry-virtual-ip.service"
+	HealthPort  = "kubeferry-health-port.service"
+	Metrics     = "kubeferry-metrics.service"
 	RenewTimer  = "kubeferry-renew.timer"
 	BackupTimer = "kubeferry-backup.timer"
 

@@ -3,6 +3,7 @@ package kit
 import (
 	"net"
 	"slices"
+	"strconv"
 
 	"github.com/kubeferry/kubeferry/internal/filetar"
 	"github.com/kubeferry/kubeferry/internal/pki"
@@ -23,6 +24,7 @@ const (
 	ControllerManager = "controller-manager"
 	Scheduler         = "scheduler"
 	Kubelet           = "kubelet"
+	KubeletServer     = "kubelet-server"
 	EtcdServer        = "etcd/server"
 	EtcdPeer          = "etcd/peer"
 )
@@ -75,6 +77,7 @@ func Leaves(c *cluster.Cluster, n cluster.Node) []Leaf {
 	}
 	if n.Has(cluster.ControlPlane, cluster.Worker) {
 		leaves = append(leaves, Leaf{Kubelet, KubernetesCA, pki.Request{Name: "system:node:" + n.Name, Groups: []string{"system:nodes"}}})
+		leaves = append(leaves, Leaf{KubeletServer, KubernetesCA, ServingRequest(n)})
 	}
 	return leaves
 }
@@ -84,6 +87,9 @@ func apiNames(c *cluster.Cluster) []string {
 		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + c.Network.Domain,
 		c.Network.APIAddress().String(), "localhost", "127.0.0.1",
 	})
+	if c.API.VirtualIP != "" {
+		names = append(names, c.API.VirtualIP)
+	}
 	if host, _, err := net.SplitHostPort(c.API.Endpoint); err == nil {
 		names = append(names, host)
 	}
@@ -96,21 +102,18 @@ func apiNames(c *cluster.Cluster) []string {
 // New issues a node's kit from the site's secrets. servers is the cluster's
 // control planes and etcd nodes, which callers find once for all kits.
 func New(site Site, secrets filetar.Files, c *cluster.Cluster, servers []cluster.Node, n cluster.Node) (*Kit, error) {
-	view := *c
-	view.Certificates.Authorities = cluster.Authorities{}
-	switch {
-	case n.Has(cluster.ControlPlane):
-	case n.Has(cluster.Etcd):
-		view.Nodes = servers
-	default:
-		view.Nodes = append(slices.Clone(servers), n)
-	}
-	k := &Kit{Site: site, Node: n, Cluster: &view, Files: filetar.Files{}}
+	k := &Kit{Site: site, Node: n, Cluster: viewOf(c, servers, n), Files: filetar.Files{}}
 	for _, name := range Shared(n) {
 		k.Files[name] = secrets[name]
 	}
+	if ring, has := secrets[KeyringFile]; has && n.Has(cluster.ControlPlane) {
+		k.Files[KeyringFile] = ring
+	}
 	all := Kit{Files: secrets}
 	for _, leaf := range Leaves(c, n) {
+		if leaf.Name == KubeletServer {
+			leaf.Request.Units = []string{generationUnit + strconv.Itoa(site.Generation)}
+		}
 		p, err := all.Authority(leaf.Authority).Issue(leaf.Request, c.Certificates.Lifetime())
 		if err != nil {
 			return nil, err

@@ -18,7 +18,6 @@ import (
 )
 
 const (
-	format      = 1
 	headerFile  = "kit.json"
 	clusterFile = "cluster.yaml"
 )
@@ -26,7 +25,7 @@ const (
 // Site identifies a site and its age.
 type Site struct {
 	ID string `json:"id"`
-	// Generation counts changes to the cluster file and the CAs, so that an old kit cannot undo a new one.
+	// Generation counts changes to the cluster file, the CAs and the keys, so that an old kit cannot undo a new one.
 	Generation int `json:"generation"`
 	// Epoch counts stages of CA rotation, three to a rotation.
 	Epoch int `json:"epoch"`
@@ -34,6 +33,8 @@ type Site struct {
 	Founders []string `json:"founders"`
 	// Rotation is empty unless the epoch belongs to a CA rotation that is out of the ordinary.
 	Rotation Rotation `json:"rotation,omitempty"`
+	// KeyEpoch counts stages of key rotation, three to a rotation.
+	KeyEpoch int `json:"keyEpoch,omitempty"`
 }
 
 // Rotation is a kind of CA rotation.
@@ -90,7 +91,8 @@ func (k *Kit) Write(w io.Writer) error {
 	if files[clusterFile], err = k.Cluster.Marshal(); err != nil {
 		return err
 	}
-	if files[headerFile], err = json.MarshalIndent(header{format, k.Site, k.Node.Name, sums(files)}, "", "  "); err != nil {
+	h := header{FormatOf(files), k.Site, k.Node.Name, sums(files)}
+	if files[headerFile], err = json.MarshalIndent(h, "", "  "); err != nil {
 		return err
 	}
 	return files.Pack(w)
@@ -129,9 +131,9 @@ func Read(r io.Reader) (*Kit, error) {
 		return nil, err
 	}
 	var h header
-	if err := json.Unmarshal(files[headerFile], &h); h.Format > format {
-		return nil, fmt.Errorf("its kit format %d needs a newer nodeinstall; this one reads %d", h.Format, format)
-	} else if err != nil || h.Format != format {
+	if err := json.Unmarshal(files[headerFile], &h); h.Format > NewestFormat {
+		return nil, fmt.Errorf("its kit format %d needs a newer nodeinstall; this one reads %d", h.Format, NewestFormat)
+	} else if err != nil || h.Format != FormatOf(files) {
 		return nil, errors.New("it is not a kit; `nodeinstall site create` writes one for each node")
 	}
 	delete(files, headerFile)
@@ -146,6 +148,11 @@ func Read(r io.Reader) (*Kit, error) {
 	i := slices.IndexFunc(c.Nodes, func(n cluster.Node) bool { return n.Name == h.Node })
 	if i < 0 {
 		return nil, fmt.Errorf("its node %q is not in its cluster file", h.Node)
+	}
+	if c.Nodes[i].Has(cluster.ControlPlane) {
+		if err := CheckKeyring(h.Site, files); err != nil {
+			return nil, err
+		}
 	}
 	return &Kit{h.Site, c.Nodes[i], c, files}, nil
 }

@@ -2,6 +2,9 @@
 # function a stage. Whatever can be done at the desk has been done there.
 address=$(ip -4 -o address show eth0 | sed 's/.*inet \([0-9.]*\).*/\1/')
 name=$(hostname)
+# The caller sets $planes to the number of control planes, which are etcd's members too.
+members=$(for i in $(seq "$planes"); do echo "cp$i=https://10.77.0.1$i:2380"; done | paste -sd,)
+endpoints=$(for i in $(seq "$planes"); do echo "https://10.77.0.1$i:2379"; done | paste -sd,)
 
 # parts ROLE copies the programs and imports the images.
 parts() {
@@ -42,7 +45,7 @@ start_etcd() {
 	mkdir -p $pki
 	tar -xf "site/kits/$name.kit" -C $pki ca.crt ca.key front-proxy-ca.crt front-proxy-ca.key sa.key sa.pub etcd apiserver-etcd-client.crt apiserver-etcd-client.key
 	systemd-run --unit=etcd /usr/local/bin/etcd --name="$name" --data-dir=/var/lib/etcd \
-		--initial-cluster=cp1=https://10.77.0.11:2380,cp2=https://10.77.0.12:2380,cp3=https://10.77.0.13:2380 \
+		--initial-cluster="$members" \
 		--listen-peer-urls="https://$address:2380" --initial-advertise-peer-urls="https://$address:2380" \
 		--listen-client-urls="https://$address:2379" --advertise-client-urls="https://$address:2379" \
 		--cert-file=$pki/etcd/server.crt --key-file=$pki/etcd/server.key --trusted-ca-file=$pki/etcd/ca.crt --client-cert-auth \
@@ -70,7 +73,7 @@ networking: {podSubnet: 10.244.0.0/16}
 dns: {imageTag: $(sed 's/.*://' hand/coredns)}
 etcd:
   external:
-    endpoints: [https://10.77.0.11:2379, https://10.77.0.12:2379, https://10.77.0.13:2379]
+    endpoints: [$endpoints]
     caFile: /etc/kubernetes/pki/etcd/ca.crt
     certFile: /etc/kubernetes/pki/apiserver-etcd-client.crt
     keyFile: /etc/kubernetes/pki/apiserver-etcd-client.key

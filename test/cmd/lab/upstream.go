@@ -45,6 +45,8 @@ func newUpstream() *cobra.Command {
 	}
 	etcd := cmd.Flags().String("etcd", "", "an etcd `version` in place of the default")
 	spec := cmd.Flags().String("spec", "", "write a bundle.yaml for the first version to this `file`")
+	helm := cmd.Flags().Bool("helm", false, "also serve Helm, which a bundle with a helm add-on needs")
+	extras := cmd.Flags().StringSlice("extras", nil, "also serve these `extras`, and list them in the spec")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		served := releases(args, *etcd)
 		upstream, err := lab.StartUpstream(cmd.Context(), cmd.ErrOrStderr(), served...)
@@ -52,8 +54,17 @@ func newUpstream() *cobra.Command {
 			return err
 		}
 		defer func() { err = errors.Join(err, upstream.Close()) }()
+		if *helm {
+			if err := upstream.PublishHelm(cmd.Context()); err != nil {
+				return err
+			}
+		}
+		line, err := upstream.PublishExtras(cmd.Context(), *extras...)
+		if err != nil {
+			return err
+		}
 		if *spec != "" {
-			if err := os.WriteFile(*spec, []byte(upstream.Spec(served[0])), 0o644); err != nil {
+			if err := os.WriteFile(*spec, []byte(upstream.Spec(served[0])+line), 0o644); err != nil {
 				return err
 			}
 		}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,40 +28,52 @@ func main() {
 	}}))
 }
 
-// pulls lists the pods that tried to pull an image, or that were refused one by imagePullPolicy: Never.
-const pulls = `for reason in Pulling ErrImageNeverPull; do
-  kubectl --request-timeout=5s get events -A --field-selector reason=$reason -o jsonpath='{range .items[*]}pod {.involvedObject.namespace}/{.involvedObject.name} on {.source.host}: {.message}{"\n"}{end}' 2>/dev/null
-done`
+// After the first pull, other pods have this long to show theirs, so that one rehearsal finds several.
+const morePulls = 30 * time.Second
 
 func (r *rehearsal) run(ctx context.Context, l *lab.Lab) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
 	plane := l.Host(r.plane)
-	pulled := func() error {
-		if out, err := plane.Run(ctx, rig.Script(pulls)); err == nil && strings.TrimSpace(out) != "" {
-			return fmt.Errorf("the bundle lacks an image, so a pod tried to pull:\n%sadd it to images in bundle.yaml, for that node's roles", out)
-		}
-		return nil
+	seen := pulls{}
+	look := func() error {
+		out, err := plane.Run(ctx, rig.Script(listPulls))
+		return errors.Join(seen.read(out), err)
 	}
-	go func() { // The install would wait for such a pod until its timeout.
-		for tick := time.Tick(3 * time.Second); ctx.Err() == nil; <-tick {
-			if err := pulled(); err != nil {
-				stop(err)
+	installing, stop := context.WithCancel(ctx)
+	defer stop()
+	done := make(chan error, 1)
+	go func() { done <- install(installing, l, plane) }()
+
+	var giveUp <-chan time.Time
+	for tick := time.Tick(3 * time.Second); ; {
+		select {
+		case <-tick:
+			_ = look() // The API is not there at first.
+			if giveUp == nil && len(seen) > 0 {
+				giveUp = time.After(morePulls)
 			}
+		case <-giveUp: // The install would wait for such a pod until its timeout.
+			stop()
+			<-done
+			return seen.report(os.Stdout)
+		case err := <-done:
+			lookErr := look()
+			if err != nil || len(seen) > 0 {
+				return errors.Join(err, seen.report(os.Stdout))
+			}
+			if lookErr != nil {
+				return fmt.Errorf("find out whether a pod tried to pull: %w", lookErr)
+			}
+			fmt.Println("== The rehearsal passed: the cluster came up, and no pod tried to pull")
+			return nil
 		}
-	}()
-	err := rig.Show(ctx, l.Hosts(), rig.Up)
-	if err == nil {
-		err = rig.Show(ctx, []*lab.Host{plane}, "nodeinstall check --timeout 5m\n"+settle)
 	}
-	if cause := context.Cause(ctx); cause != nil {
-		return cause
-	}
-	if err := errors.Join(pulled(), err); err != nil {
+}
+
+func install(ctx context.Context, l *lab.Lab, plane *lab.Host) error {
+	if err := rig.Show(ctx, l.Hosts(), rig.Up); err != nil {
 		return err
 	}
-	fmt.Println("== The rehearsal passed: the cluster came up, and no pod tried to pull")
-	return nil
+	return rig.Show(ctx, []*lab.Host{plane}, "nodeinstall check --timeout 5m\n"+settle)
 }
 
 // settle gives the pods that operators make a minute to be placed and started.

@@ -53,11 +53,17 @@ func judgeReturn(ctx context.Context, s *session.Session, api kube.API, removed 
 	return err
 }
 
-// fenced are the units that would bring a removed node back into the cluster.
-var fenced = []string{config.Kubelet, config.Etcd}
+// fenced lists the units that would bring a removed node back into the cluster.
+func fenced(h host.Host) []string {
+	units := []string{config.Kubelet, config.Etcd}
+	if h.Exists(config.UnitDir + config.EtcdEvents) {
+		units = append(units, config.EtcdEvents)
+	}
+	return units
+}
 
 func unfenced(h host.Host) bool {
-	return slices.ContainsFunc(fenced, func(unit string) bool { return h.Exists(component.BootLink(unit)) })
+	return slices.ContainsFunc(fenced(h), func(unit string) bool { return h.Exists(component.BootLink(unit)) })
 }
 
 // fence stops a removed node for good, and deletes none of its data. The links go
@@ -66,7 +72,7 @@ func fence(ctx context.Context, s *session.Session) error {
 	if err := s.Save(); err != nil {
 		return err
 	}
-	for _, unit := range fenced {
+	for _, unit := range fenced(s.Host) {
 		if err := s.Host.Units.Stop(ctx, unit); err != nil {
 			return err
 		}
@@ -76,7 +82,7 @@ func fence(ctx context.Context, s *session.Session) error {
 			return err
 		}
 	}
-	for _, unit := range fenced {
+	for _, unit := range fenced(s.Host) {
 		if err := s.Host.Files.RemoveAll(component.BootLink(unit)); err != nil {
 			return err
 		}

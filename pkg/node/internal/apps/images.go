@@ -43,6 +43,27 @@ func (i *importer) check(ctx context.Context) (changes []step.Change) {
 	return changes
 }
 
+// send gives containerd the images that it lacks.
+func (i *importer) send(ctx context.Context) error {
+	var size int64
+	for _, b := range containerd.BlobsOf(i.lacking) {
+		size += b.Size
+	}
+	meter := i.s.Out.Meter("images", size)
+	defer meter.Close()
+	open := func(_ context.Context, b ocitar.Blob) (io.ReadCloser, error) {
+		content, err := i.s.Bundles.Store.Open(b.Digest, b.Size)
+		if err != nil {
+			return nil, err
+		}
+		return struct {
+			io.Reader
+			io.Closer
+		}{io.TeeReader(content, meter), content}, nil
+	}
+	return i.s.Host.Runtime.Import(ctx, bundles.Platform, i.lacking, open)
+}
+
 func (i *importer) apply(ctx context.Context) error {
 	s := i.s
 	if s.Host.Runtime.Ready(ctx) != nil { // The host may still be booting.
@@ -51,10 +72,7 @@ func (i *importer) apply(ctx context.Context) error {
 			return err
 		}
 	}
-	open := func(_ context.Context, b ocitar.Blob) (io.ReadCloser, error) {
-		return s.Bundles.Store.Open(b.Digest, b.Size)
-	}
-	if err := s.Host.Runtime.Import(ctx, bundles.Platform, i.lacking, open); err != nil {
+	if err := i.send(ctx); err != nil {
 		return err
 	}
 	return s.Run.Until(ctx, step.Wait{
@@ -88,5 +106,5 @@ func Tidy(ctx context.Context, s *session.Session) error {
 	if err := s.Save(); err != nil {
 		return err
 	}
-	return s.Bundles.Prune(s.State.Kept())
+	return s.Bundles.Prune(s.State.Stored())
 }

@@ -1,8 +1,10 @@
 package apps
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,14 +20,17 @@ import (
 
 // Load adds the session's source, an application-only bundle, to the node. The
 // node records it only once it has come up, so one that fails burdens no later operation.
-func Load(ctx context.Context, s *session.Session) error {
+func Load(ctx context.Context, s *session.Session, opts Options) error {
 	if err := checkApplication(s); err != nil {
+		return err
+	}
+	if err := checkValues(s, opts); err != nil {
 		return err
 	}
 	root := s.Bundles.Source.Digest()
 	before := s.State
-	s.State.AddApp(s.Bundles.Source.Contents.Name, root)
-	if err := s.Bundles.CheckSupply(); err != nil {
+	s.UseApplication(s.Bundles.Source.Contents.Name, root, opts.OnUse)
+	if err := s.Bundles.CheckSupply(ctx); err != nil {
 		return err
 	}
 	if err := s.Bundles.CheckApps(&s.State); err != nil {
@@ -35,16 +40,19 @@ func Load(ctx context.Context, s *session.Session) error {
 	if err != nil {
 		return err
 	}
-	steps := []step.Step{s.Bundles.StageStep(s.Out, []digest.Digest{root}, true)}
+	steps := s.Bundles.StageSteps(s.Run, []digest.Digest{root}, true)
 	steps = append(steps, packages.SourceSteps(s, findings)...)
 	steps = append(steps, programsStep(s))
 	if s.State.Installed && s.Node().Kubernetes() {
 		steps = append(steps, pinningStep(s, before, root))
 	}
-	if s.State.Installed && s.Kit.Node.Has(cluster.ControlPlane) {
-		steps = append(steps, AddonSteps(s, root, Require)...)
+	if opts.Part == Preparation {
+		return s.Run.Run(ctx, steps...)
 	}
-	if err := s.Run.Run(ctx, append(steps, s.SaveStep("verify"))...); err != nil || s.Run.DryRun {
+	if s.State.Installed && s.Kit.Node.Has(cluster.ControlPlane) && opts.Part == Whole {
+		steps = append(steps, bundle{Options: opts, s: s, root: root, mode: Require}.steps()...)
+	}
+	if err := s.Run.RunTitled(ctx, "load", append(steps, s.SaveStep("verify"))...); err != nil || s.Run.DryRun {
 		return err
 	}
 	return Tidy(ctx, s)
@@ -61,6 +69,26 @@ func checkApplication(s *session.Session) error {
 	case !s.State.Installed && len(c.Images)+len(c.Addons) > 0:
 		return fmt.Errorf("bundle %s has images or add-ons, and this host is not a node yet; run `nodeinstall up` first",
 			c.Name)
+	}
+	return nil
+}
+
+func checkValues(s *session.Session, opts Options) error {
+	c := s.Bundles.Source.Contents
+	var takers []string
+	for _, a := range c.Addons {
+		if a.Helm {
+			takers = append(takers, a.Name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(opts.Values)) {
+		if !slices.Contains(takers, name) {
+			return fmt.Errorf("--values: bundle %s has no Helm add-on %s; it has %s",
+				c.Name, name, cmp.Or(strings.Join(takers, ", "), "none"))
+		}
+	}
+	if len(opts.Values) > 0 && !s.Kit.Node.Has(cluster.ControlPlane) {
+		s.Out.Linef("note: only a control plane uses --values; this node keeps nothing of them")
 	}
 	return nil
 }

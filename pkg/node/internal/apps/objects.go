@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/kubeferry/kubeferry/internal/addon/charts"
 	"github.com/kubeferry/kubeferry/internal/node/kube"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/internal/parallel"
@@ -24,6 +26,10 @@ type Objects struct {
 	Edits bool
 	// Limit, if set, bounds the wait for each.
 	Limit time.Duration
+	// secrets keeps a site's values out of what the API says of the objects.
+	secrets
+	// keepsNewerCRDs passes over a CRD that lacks a version in which objects are stored, as an earlier chart's does.
+	keepsNewerCRDs bool
 }
 
 func (o Objects) choose(ctx context.Context, api kube.API) ([]kube.Object, error) {
@@ -98,32 +104,68 @@ func (o Objects) Apply(ctx context.Context, s *session.Session) error {
 	if err != nil {
 		return err
 	}
-	for _, object := range chosen {
+	for i, object := range chosen {
 		// A kind or a webhook that an earlier object brings may take a moment.
 		err := s.Run.Until(ctx, step.Wait{
 			For:     "the API to accept " + object.String(),
-			Explain: s.Clients.ExplainPods,
+			Explain: o.explain(s, kube.AnyPod), // A webhook's pod may be anywhere.
 			Limit:   o.Limit,
 			Probe: s.WithAPI(func(ctx context.Context, api kube.API) error {
 				err := api.Apply(ctx, object)
-				if kube.Rejected(err) {
-					return step.Fatal(err)
+				if kube.Rejected(err) && o.keepsNewerCRDs && strings.Contains(err.Error(), "status.storedVersions") {
+					s.Out.Linef("note: %s stays as it is, since objects are stored in a version that this one lacks", object)
+					return nil
 				}
-				return err
+				if kube.Rejected(err) {
+					err = step.Fatal(err)
+				}
+				return o.hide(err)
 			}),
 		})
 		if err != nil {
 			return err
 		}
+		if isInstallHook(object) && (!isPostInstall(object) || i+1 < len(chosen) && isInstallHook(chosen[i+1])) {
+			if err := o.awaitHook(ctx, s, object); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
+}
+
+func isInstallHook(o kube.Object) bool {
+	return o.GetKind() == "Job" && charts.Events(o.Unstructured) != ""
+}
+
+func isPostInstall(o kube.Object) bool {
+	return !strings.Contains(charts.Events(o.Unstructured), "pre-install")
+}
+
+// awaitHook holds back the objects that follow a hook, as Helm does.
+func (o Objects) awaitHook(ctx context.Context, s *session.Session, hook kube.Object) error {
+	return s.Run.Until(ctx, step.Wait{
+		For:     "hook " + hook.String(),
+		Explain: o.explain(s, kube.InNamespaces(hook.GetNamespace())),
+		Limit:   o.Limit,
+		Probe: s.WithAPI(func(ctx context.Context, api kube.API) error {
+			return o.hide(fatalIfFailed(api.Settled(ctx, hook.Ref())))
+		}),
+	})
+}
+
+func fatalIfFailed(err error) error {
+	if errors.Is(err, kube.ErrFailed) {
+		return step.Fatal(err)
+	}
+	return err
 }
 
 // Settled says what some applied objects have yet to do.
 func Settled(ctx context.Context, api kube.API, objects []kube.Object) error {
 	var errs []error
 	for _, o := range objects {
-		errs = append(errs, api.Settled(ctx, o))
+		errs = append(errs, api.Settled(ctx, o.Ref()))
 	}
 	return errors.Join(errs...)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -34,21 +35,32 @@ type Set struct {
 	// Roles and the host's OS decide the node's share.
 	Roles []cluster.Role
 	OS    string
+	// OnUse names the applications whose images are no part of it, as containerd pulls them on first use.
+	OnUse []string
+	Peers Peers
+	// Joining is true for a new node that has nothing but its kit.
+	Joining bool
 
 	known map[digest.Digest]known
+	// borrowed are the bundles that this operation takes from the cluster.
+	borrowed map[digest.Digest]bool
 }
 
 type known struct {
 	*archive.Bundle
 	release func() digest.Digest
+	// signature is set if it came with one in this operation.
+	signature []byte
 }
 
 // New returns a host's set, with none of its bundles read yet.
 func New(files disk.FS) *Set {
 	return &Set{
-		Store: store.Store{Files: files, Dir: config.Blobs},
-		Roles: cluster.Roles(),
-		known: map[digest.Digest]known{},
+		Store:    store.Store{Files: files, Dir: config.Blobs, Locks: config.Fetching},
+		Roles:    cluster.Roles(),
+		Peers:    alone{},
+		known:    map[digest.Digest]known{},
+		borrowed: map[digest.Digest]bool{},
 	}
 }
 
@@ -63,16 +75,28 @@ func (s *Set) OpenSource(ctx context.Context, source string, network archive.Net
 			return fmt.Errorf("trust.keys refuses %s: %w", printable(source), err)
 		}
 	}
-	if c := b.Contents; c.Kubernetes != "" && semver.Compare("v"+c.Kubeferry, "v"+version.Number) > 0 {
+	if err := checkVersion(b.Contents); err != nil {
+		return err
+	}
+	s.Source = b
+	return s.addFrom(ctx, b)
+}
+
+func checkVersion(c *archive.Contents) error {
+	if c.Kubernetes != "" && semver.Compare("v"+c.Kubeferry, "v"+version.Number) > 0 {
 		return step.Advise(
 			fmt.Errorf("bundle %s is from kubeferry %s, and needs a newer nodeinstall than %s",
 				c.Name, c.Kubeferry, version.Number),
 			"take its own out with `tar -xf BUNDLE nodeinstall`, and run that")
 	}
-	s.Source = b
+	return nil
+}
+
+// addFrom takes a bundle's description from b, and its other blobs from the store.
+func (s *Set) addFrom(ctx context.Context, b *archive.Bundle) error {
 	root, _ := b.Description()
 	description := describing(b)
-	return s.add(ctx, root, func(ctx context.Context, blob archive.Blob) (io.ReadCloser, error) {
+	return s.add(ctx, root, b.Signature(), func(ctx context.Context, blob archive.Blob) (io.ReadCloser, error) {
 		if slices.Contains(description, blob) {
 			return b.Open(ctx, blob)
 		}
@@ -91,10 +115,10 @@ func (s *Set) openStored(_ context.Context, b archive.Blob) (io.ReadCloser, erro
 	return s.Store.Open(b.Digest, b.Size)
 }
 
-func (s *Set) add(ctx context.Context, root []byte, open archive.Opener) error {
+func (s *Set) add(ctx context.Context, root, signature []byte, open archive.Opener) error {
 	b, err := archive.Load(ctx, root, open)
 	if err == nil {
-		s.known[b.Digest()] = known{b, sync.OnceValue(b.Contents.Digest)}
+		s.known[b.Digest()] = known{b, sync.OnceValue(b.Contents.Digest), signature}
 	}
 	return err
 }
@@ -117,7 +141,7 @@ func (s *Set) Load(ctx context.Context, roots ...digest.Digest) error {
 		}
 		data, err := s.Store.ReadFile(root)
 		if err == nil {
-			err = s.add(ctx, data, s.openStored)
+			err = s.add(ctx, data, nil, s.openStored)
 		}
 		if err != nil {
 			return fmt.Errorf("read bundle %s: %w", root, err)
@@ -129,6 +153,9 @@ func (s *Set) Load(ctx context.Context, roots ...digest.Digest) error {
 // Get returns a bundle that was loaded, or nil. Its blobs come from the node's store.
 func (s *Set) Get(root digest.Digest) *archive.Bundle { return s.known[root].Bundle }
 
+// Loaded lists the bundles that were loaded, whether or not the node keeps them.
+func (s *Set) Loaded() []digest.Digest { return slices.Sorted(maps.Keys(s.known)) }
+
 // Contents returns all of a bundle's contents. They are empty if it was not loaded.
 func (s *Set) Contents(root digest.Digest) *archive.Contents {
 	if b := s.Get(root); b != nil {
@@ -139,6 +166,15 @@ func (s *Set) Contents(root digest.Digest) *archive.Contents {
 
 // Share returns what this node needs of a bundle.
 func (s *Set) Share(root digest.Digest) *archive.Contents {
+	share := s.usable(root)
+	if share.Kubernetes == "" && slices.Contains(s.OnUse, share.Name) {
+		share.Images = nil
+	}
+	return share
+}
+
+// usable is Share with the images that are pulled on first use.
+func (s *Set) usable(root digest.Digest) *archive.Contents {
 	return s.Contents(root).For(Platform, s.Roles...).ForOS(s.OS)
 }
 
@@ -150,12 +186,15 @@ func (s *Set) Release(root digest.Digest) digest.Digest {
 	return s.known[root].release()
 }
 
-// Open streams one of a bundle's blobs. Before it is staged, as in a dry run, it comes from the source.
+// Open streams one of a bundle's blobs. Before it is staged, as in a dry run, it comes from the source or a peer.
 func (s *Set) Open(ctx context.Context, root digest.Digest, b archive.Blob) (io.ReadCloser, error) {
-	if s.Source != nil && s.Source.Carries(b) && !s.Store.Has(b.Digest, b.Size) {
+	switch {
+	case s.Store.Has(b.Digest, b.Size):
+		return s.Get(root).Open(ctx, b)
+	case s.carried(b):
 		return s.Source.Open(ctx, b)
 	}
-	return s.Get(root).Open(ctx, b)
+	return s.Peers.Open(ctx, b)
 }
 
 // Version returns that of one of a bundle's programs, or "".

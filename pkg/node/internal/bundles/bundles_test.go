@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/kubeferry/kubeferry/internal/catalog"
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 )
@@ -23,7 +24,7 @@ func TestASourceIsPrintedWithoutItsSecrets(t *testing.T) {
 		"https://me:hunter2%@example.com/b.tar":     "(a malformed URL)",
 		"/media/100% full/b.tar":                    "/media/100% full/b.tar",
 	} {
-		wantEqual(t, "printed", want, printable(source))
+		expect.Equal(t, "printed", want, printable(source))
 	}
 }
 
@@ -35,7 +36,7 @@ func TestAFailedSourceDoesNotShowItsPassword(t *testing.T) {
 	address := strings.Replace(server.URL, "://", "://me:hunter2@", 1)
 	for file, want := range map[string]string{"/absent.tar": "absent.tar", "/app.tar": "trust.keys refuses"} {
 		err := New(disk.Local()).OpenSource(t.Context(), address+file, archive.Network{CAFiles: []string{ca}}, []string{"x"})
-		wantError(t, err, want)
+		expect.Error(t, err, want)
 		if strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("the password is in %q", err)
 		}
@@ -63,6 +64,6 @@ func TestAnotherCoreTakesAnUpgrade(t *testing.T) {
 	} {
 		next := coreContents()
 		edit(next)
-		wantError(t, SameCore(coreContents(), next), want)
+		expect.Error(t, SameCore(coreContents(), next), want)
 	}
 }

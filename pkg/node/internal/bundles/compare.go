@@ -20,6 +20,9 @@ func SameCore(have, want *archive.Contents) error {
 		return step.Advise(
 			fmt.Errorf("this node runs Kubernetes %s, and the bundle has %s", have.Kubernetes, want.Kubernetes), advice)
 	}
+	if !slices.Equal(have.Extras, want.Extras) {
+		return step.Advise(fmt.Errorf("this node has the extras %v, and the bundle has %v", have.Extras, want.Extras), advice)
+	}
 	had, wanted := corePins(have), corePins(want)
 	for _, name := range slices.Sorted(maps.Keys(had)) {
 		if wanted[name] != had[name] {
@@ -52,7 +55,11 @@ func claimsOf(c *archive.Contents) []claim {
 	var claims []claim
 	for _, f := range c.Files {
 		for _, e := range f.Entries {
-			claims = append(claims, claim{what: e.Path})
+			claimed := claim{what: e.Path}
+			if f.Name == catalog.HelmFile { // Every bundle with a Helm add-on brings it.
+				claimed.content = e.Content.Digest.String()
+			}
+			claims = append(claims, claimed)
 		}
 		for _, link := range f.Links() {
 			claims = append(claims, claim{what: link})
@@ -73,7 +80,7 @@ func (s *Set) CheckApps(st *state.State) error {
 	owners := map[string]owner{}
 	var errs []error
 	for _, root := range st.InUse() {
-		share := s.Share(root)
+		share := s.usable(root)
 		for _, c := range claimsOf(share) {
 			other, taken := owners[c.what]
 			if taken && slices.Contains(st.AppRoots(), root) && (c.content == "" || other.content != c.content) {
@@ -86,14 +93,22 @@ func (s *Set) CheckApps(st *state.State) error {
 	return errors.Join(errs...)
 }
 
+// RefuseUpgrading is the refusal of `up` by a node that has an unfinished upgrade.
+func RefuseUpgrading(st *state.State) error {
+	if st.Target == "" {
+		return nil
+	}
+	return step.Advise(errors.New("this node is in the middle of an upgrade"),
+		"run `nodeinstall upgrade BUNDLE` on every node to finish it, with --kit to change settings, "+
+			"or `nodeinstall upgrade --abort` to give it up")
+}
+
 // Adopt makes the source the node's bundle, if that takes no upgrade.
 func (s *Set) Adopt(ctx context.Context, st *state.State) error {
 	root := s.Source.Digest()
 	switch {
 	case st.Target != "":
-		return step.Advise(errors.New("this node is in the middle of an upgrade"),
-			"run `nodeinstall upgrade BUNDLE` on every node to finish it, with --kit to change settings, "+
-				"or `nodeinstall upgrade --abort` to give it up")
+		return RefuseUpgrading(st)
 	case st.Node == "" && st.Installed:
 		if err := s.checkSourceIsInstalled(ctx); err != nil {
 			return err

@@ -32,7 +32,17 @@ func (s *Set) Programs(st *state.State, runBy map[string][]string) []ledger.File
 			}
 		}
 	}
-	return ledger.InGroup(ProgramsGroup, files...)
+	return ledger.InGroup(ProgramsGroup, withoutRepeats(files)...)
+}
+
+// withoutRepeats keeps one copy of a file that several bundles bring, as they do Helm.
+func withoutRepeats(files []ledger.File) []ledger.File {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(files, func(f ledger.File) bool {
+		repeated := seen[f.Path]
+		seen[f.Path] = true
+		return repeated
+	})
 }
 
 // partOf returns the bundle that a core program comes from now.

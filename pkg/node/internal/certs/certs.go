@@ -93,7 +93,7 @@ func KubeletPair(files disk.FS, n desired.Node) pki.Pair {
 // Credentials are a node's keys and certificates as they should be.
 type Credentials struct {
 	Files []ledger.File
-	// Seed gives the kubelet a new certificate. It is empty while the kubelet's own is good.
+	// Seed gives the kubelet new certificates. It is empty while the kubelet's own are good.
 	Seed []ledger.File
 	// Expired is true if they replace a certificate that has expired.
 	Expired bool
@@ -110,15 +110,22 @@ func Choose(files disk.FS, n desired.Node, renew bool) (c Credentials, err error
 	leaves := map[string]pki.Pair{}
 	for _, leaf := range kit.Leaves(n.Cluster, n.Node.Node) {
 		installed := Installed(files, n, leaf.Name)
-		chosen, kept, err := chooseLeaf(n.Kit, leaf, installed, renew)
+		choose := chooseLeaf
+		if leaf.Name == kit.KubeletServer {
+			if !n.RenewsServingCertificate() {
+				continue
+			}
+			choose = chooseServing
+		}
+		chosen, kept, err := choose(n.Kit, leaf, installed, renew)
 		if err != nil {
 			return Credentials{}, err
 		}
 		leaves[leaf.Name] = chosen
 		switch {
 		case kept:
-		case leaf.Name == kit.Kubelet:
-			c.Seed = n.KubeletSeed(chosen)
+		case isKubelets(leaf):
+			c.Seed = append(c.Seed, n.KubeletSeed(leaf.Name, chosen)...)
 		case expired(installed.Cert):
 			c.Expired = true
 		}
@@ -161,7 +168,7 @@ func Due(files disk.FS, n desired.Node) bool {
 		end := First(Installed(files, n, leaf.Name).Cert).NotAfter
 		limit := First(n.Kit.Authority(leaf.Authority).Cert).NotAfter
 		// The kubelet renews its own, later in its life.
-		if leaf.Name != kit.Kubelet && end.Before(limit) && time.Until(end) < n.Cluster.Certificates.Lifetime()/3 {
+		if !isKubelets(leaf) && end.Before(limit) && time.Until(end) < n.Cluster.Certificates.Lifetime()/3 {
 			return true
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/filetar"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/pki"
@@ -126,23 +127,23 @@ func TestARenewalIsDueOnceAndOnlyIfItGainsTime(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			n := etcdNode(authority(c.ca))
 			files := installed(n, c.leaf)
-			wantEqual(t, "due", c.want, Due(files, n))
+			expect.Equal(t, "due", c.want, Due(files, n))
 			files.install(must(Choose(files, n, true)))
-			wantEqual(t, "due after a renewal", false, Due(files, n))
+			expect.Equal(t, "due after a renewal", false, Due(files, n))
 		})
 	}
 }
 
 func TestAnExpiredCANamesItsReplacement(t *testing.T) {
 	_, err := Choose(stubFiles{}, etcdNode(authority(-day)), false)
-	wantError(t, err, "nodeinstall certs rotate-ca")
+	expect.Error(t, err, "nodeinstall certs rotate-ca")
 }
 
 func TestOnlyAKitWithNoCAInCommonIsACutOver(t *testing.T) {
 	old, next := authority(100*day), authority(1000*day)
 	both := pki.Authority{Cert: slices.Concat(next.Cert, old.Cert), Key: next.Key}
 	files := installed(etcdNode(old), 90*day)
-	wantEqual(t, "the same CA", false, must(Choose(files, etcdNode(old), false)).CutOver)
-	wantEqual(t, "both CAs", false, must(Choose(files, etcdNode(both), false)).CutOver)
-	wantEqual(t, "another CA", true, must(Choose(files, etcdNode(next), false)).CutOver)
+	expect.Equal(t, "the same CA", false, must(Choose(files, etcdNode(old), false)).CutOver)
+	expect.Equal(t, "both CAs", false, must(Choose(files, etcdNode(both), false)).CutOver)
+	expect.Equal(t, "another CA", true, must(Choose(files, etcdNode(next), false)).CutOver)
 }

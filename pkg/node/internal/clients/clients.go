@@ -2,13 +2,18 @@
 package clients
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/kube"
+	"github.com/kubeferry/kubeferry/internal/node/link"
 	"github.com/kubeferry/kubeferry/internal/pki"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
@@ -26,11 +31,18 @@ type Pool struct {
 	identities map[string]pki.Identity
 	api        map[string]kube.API
 	etcd       etcd.Client
+	links      map[link.Realm]link.Client
 }
 
 // New returns a node's pool.
 func New(h host.Host, n desired.Node) *Pool {
-	return &Pool{host: h, node: n, identities: map[string]pki.Identity{}, api: map[string]kube.API{}}
+	return &Pool{
+		host:       h,
+		node:       n,
+		identities: map[string]pki.Identity{},
+		api:        map[string]kube.API{},
+		links:      map[link.Realm]link.Client{},
+	}
 }
 
 // Close drops the connections. The pool connects again, with the credentials of that time, if it is used again.
@@ -41,6 +53,10 @@ func (p *Pool) Close() {
 		c.Close()
 	}
 	clear(p.api)
+	for _, c := range p.links {
+		c.CloseIdleConnections()
+	}
+	clear(p.links)
 	clear(p.identities)
 	if p.etcd != nil {
 		p.etcd.Close()
@@ -77,6 +93,35 @@ func (p *Pool) identity(authority string) (id pki.Identity, err error) {
 	return id, err
 }
 
+// IdentityIn is this run's identity towards other nodes' bundle services.
+func (p *Pool) IdentityIn(realm link.Realm) (pki.Identity, error) {
+	switch {
+	case realm == link.Kubernetes && p.node.Kubernetes():
+		return p.Identity(kit.KubernetesCA)
+	case realm == link.Etcd && p.node.IsServer():
+		return p.Identity(kit.EtcdCA)
+	}
+	return pki.Identity{}, errors.New("the two nodes have no CA in common")
+}
+
+// Link returns a client of other nodes' bundle services.
+func (p *Pool) Link(realm link.Realm) (link.Client, error) {
+	id, err := p.IdentityIn(realm)
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c := p.links[realm]; c != nil {
+		return c, nil
+	}
+	c, err := p.host.Peers.Link(id, realm)
+	if err == nil {
+		p.links[realm] = c
+	}
+	return c, err
+}
+
 // APIAt returns a client of the server at a URL.
 func (p *Pool) APIAt(server string) (kube.API, error) {
 	p.mu.Lock()
@@ -97,6 +142,30 @@ func (p *Pool) APIAt(server string) (kube.API, error) {
 
 // API returns a client of the cluster's endpoint.
 func (p *Pool) API() (kube.API, error) { return p.APIAt("https://" + config.Endpoint(p.node.Cluster)) }
+
+// Workers lists the cluster's Kubernetes nodes on a control plane, whose kit may be older than some. It may be empty.
+func (p *Pool) Workers(ctx context.Context) (workers []cluster.Node) {
+	api, err := p.API()
+	if err != nil || !p.node.Has(cluster.ControlPlane) {
+		return nil
+	}
+	objects, _ := api.Nodes(ctx, "")
+	for _, o := range objects {
+		workers = append(workers, AsWorker(o))
+	}
+	return workers
+}
+
+// AsWorker describes a Kubernetes node that no kit at hand lists.
+func AsWorker(o corev1.Node) cluster.Node {
+	n := cluster.Node{Name: o.Name, Roles: []cluster.Role{cluster.Worker}}
+	for _, a := range o.Status.Addresses {
+		if a.Type == corev1.NodeInternalIP {
+			n.Address = cmp.Or(n.Address, a.Address)
+		}
+	}
+	return n
+}
 
 // APIReady says why one control plane's API server is not ready.
 func (p *Pool) APIReady(ctx context.Context, n cluster.Node) error {

@@ -3,7 +3,9 @@ package clients
 import (
 	"context"
 
+	"github.com/kubeferry/kubeferry/internal/addon"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
+	"github.com/kubeferry/kubeferry/internal/node/kube"
 	"github.com/kubeferry/kubeferry/internal/node/peer"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
@@ -42,14 +44,22 @@ func (p *Pool) explain(ctx context.Context, role cluster.Role, authority, servic
 	return p.host.Peers.Explain(ctx, id, targets)
 }
 
-// ExplainPods describes the pods that are not ready: this node's, or on a control plane all.
-func (p *Pool) ExplainPods(ctx context.Context) string {
+// ExplainPods describes those of some pods that are not ready. A worker can see only its own.
+func (p *Pool) ExplainPods(of kube.PodFilter) func(context.Context) string {
+	return func(ctx context.Context) string { return p.troubles(ctx, of) }
+}
+
+func (p *Pool) troubles(ctx context.Context, of kube.PodFilter) string {
 	api, err := p.API()
 	if err != nil {
 		return ""
 	}
-	if p.node.Has(cluster.ControlPlane) {
-		return api.Troubles(ctx, "")
+	if !p.node.Has(cluster.ControlPlane) {
+		return api.Troubles(ctx, p.node.Name, of)
 	}
-	return api.Troubles(ctx, p.node.Name)
+	troubles := api.Troubles(ctx, "", of)
+	for _, a := range p.node.Kit.Cluster.Addons { // An application's log may quote them.
+		troubles = addon.Site{Values: a.Values, Patches: a.Patches}.Hide(troubles)
+	}
+	return troubles
 }

@@ -5,7 +5,9 @@ package component
 import (
 	"slices"
 
+	"github.com/kubeferry/kubeferry/internal/catalog"
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
+	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
@@ -53,6 +55,8 @@ type Component struct {
 	Flags   Flags
 	// Job is the one-shot unit that its timer starts.
 	Job Job
+	// Helpers are further units among its files, which run only at times.
+	Helpers []string
 
 	// Listens are the TCP ports that must be free, and Opens those that a firewall must let in.
 	Listens []int
@@ -60,16 +64,22 @@ type Component struct {
 	// Calls are the ports of other hosts that a firewall must let it reach.
 	Calls   []string
 	Modules []string
-	// Sysctls are turned on.
-	Sysctls []string
-	Folders []Folder
+	Sysctls []config.Sysctl
+	// User is a system account that it needs, with a group of the same name, and UserFolders are that group's.
+	User        string
+	UserFolders []UserFolder
+	Folders     []Folder
 	// SharedFolders are those that it may create, and that others use too.
 	SharedFolders []string
+	// DataFolders hold what its users have stored, which a reset keeps.
+	DataFolders []string
 	// Traces are paths whose presence before an install means that another cluster is there.
 	Traces []string
 
 	// Objects names the template of its objects.
 	Objects string
+	// Extra is true if a bundle may be without it. Its template has its name, and is applied apart from the core.
+	Extra bool
 	// PodLogs is the start of the names of its pods' folders in /var/log/pods.
 	PodLogs string
 }
@@ -99,11 +109,20 @@ type Folder struct {
 	Owns []string
 }
 
+// UserFolder is one that must have a certain owner and mode.
+type UserFolder struct {
+	// Mode is in octal, with no zero in front.
+	Path, Owner, Mode string
+	// HoldsData is true if a reset must not count it as kubeferry's.
+	HoldsData bool
+}
+
 // The ledger's groups of components' files.
 const (
 	UnitsGroup    = "units"
 	SettingsGroup = "settings"
 	BalancerGroup = "balancer"
+	SiteGroup     = "site"
 )
 
 // List is some components, in the order in which they start.
@@ -113,7 +132,9 @@ type List []Component
 func All(n desired.Node) List {
 	var all List
 	for _, entry := range []func(desired.Node) List{
-		etcd, containerd, balancer, agent, timers, kubelet, controlPlane, kubeProxy, flannel, coreDNS,
+		etcd, containerd, balancer, agent, bundleService, timers, kubelet, controlPlane, kubeProxy, flannel, coreDNS,
+		etcdEvents, site, profile, virtualIP, healthPort, metrics,
+		networkPolicies, metricsServer, localVolumes,
 	} {
 		all = append(all, entry(n)...)
 	}
@@ -124,7 +145,13 @@ func All(n desired.Node) List {
 func Possible() List {
 	c := &cluster.Cluster{}
 	c.Network.Plugin = "flannel"
-	return All(desired.Node{Node: config.Node{Cluster: c, Node: cluster.Node{Roles: cluster.Roles()}}})
+	c.API.VirtualIP = "any"
+	c.API.HealthPort = 1
+	c.Metrics.Port = 1
+	c.Etcd.SeparateEvents = true
+	n := desired.Node{Node: config.Node{Cluster: c, Node: cluster.Node{Roles: cluster.Roles()}}}
+	n.ControlPlane = &archive.Contents{Extras: catalog.Extras()}
+	return All(n)
 }
 
 // At returns the components of a stage.

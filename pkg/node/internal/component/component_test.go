@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/filetar"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/node/firewall"
@@ -40,7 +41,7 @@ func sampleNode(roles ...cluster.Role) desired.Node {
 func filesOf(n desired.Node) []ledger.File {
 	all := All(n)
 	modules := Collect(all, func(c Component) []string { return c.Modules })
-	sysctls := Collect(all, func(c Component) []string { return c.Sysctls })
+	sysctls := Collect(all, func(c Component) []config.Sysctl { return c.Sysctls })
 	ports := Collect(all, func(c Component) []string { return c.Opens })
 	return slices.Concat(
 		config.KernelFiles(modules, sysctls),
@@ -58,28 +59,30 @@ func TestNodeFiles(t *testing.T) {
 		must(0, os.WriteFile("testdata/node.golden", got, 0o644))
 	}
 	want := must(os.ReadFile("testdata/node.golden"))
-	wantEqual(t, "if this is meant, run `make generate`", string(want), string(got))
+	expect.Equal(t, "if this is meant, run `make generate`", string(want), string(got))
 }
 
 func namesOf(all List) string {
+	all = slices.DeleteFunc(all, func(c Component) bool { return c.Name == SiteName }) // Every node has it.
 	return strings.Join(Collect(all, func(c Component) []string { return []string{c.Name} }), " ")
 }
 
 func TestANodeRunsWhatItsRolesNeed(t *testing.T) {
 	for role, want := range map[cluster.Role]string{
-		cluster.Etcd:   "etcd kubeferry-agent kubeferry-renew.timer kubeferry-backup.timer",
-		cluster.Worker: "containerd kubeferry-balancer kubeferry-agent kubelet kube-proxy flannel coredns",
-		cluster.ControlPlane: "containerd kubeferry-balancer kubeferry-agent kubeferry-renew.timer kubelet " +
+		cluster.Etcd:   "etcd kubeferry-agent kubeferry-bundles kubeferry-renew.timer kubeferry-backup.timer",
+		cluster.Worker: "containerd kubeferry-balancer kubeferry-agent kubeferry-bundles kubelet kube-proxy flannel coredns",
+		cluster.ControlPlane: "containerd kubeferry-balancer kubeferry-agent kubeferry-bundles " +
+			"kubeferry-renew.timer kubelet " +
 			"kube-apiserver kube-controller-manager kube-scheduler kube-proxy flannel coredns",
 	} {
-		wantEqual(t, string(role), want, namesOf(All(sampleNode(role))))
+		expect.Equal(t, string(role), want, namesOf(All(sampleNode(role))))
 	}
 }
 
 func TestTheFirstReleasesAgentIsNotStartedWithoutKubernetes(t *testing.T) {
 	n := sampleNode(cluster.Etcd)
 	n.Base.Kubeferry = "0.1.0"
-	wantEqual(t, "components", "etcd kubeferry-renew.timer kubeferry-backup.timer", namesOf(All(n)))
+	expect.Equal(t, "components", "etcd kubeferry-renew.timer kubeferry-backup.timer", namesOf(All(n)))
 }
 
 func TestEtcdStartsWithoutDataOnlyWithLeave(t *testing.T) {
@@ -94,24 +97,24 @@ func TestEtcdStartsWithoutDataOnlyWithLeave(t *testing.T) {
 		}
 		return nil
 	}
-	wantError(t, run(data, absent), "")
-	wantError(t, run(absent, leave), "")
-	wantError(t, run(absent, absent), "mount its disk, or run nodeinstall repair")
+	expect.Error(t, run(data, absent), "")
+	expect.Error(t, run(absent, leave), "")
+	expect.Error(t, run(absent, absent), "mount its disk, or run nodeinstall repair")
 }
 
 func TestEtcdDoesNotStartOnFencedData(t *testing.T) {
 	fence := t.TempDir() + "/replaced 100%"
 	run := func() error { return exec.CommandContext(t.Context(), "/bin/sh", "-c", requireNoFence, fence).Run() }
-	wantError(t, run(), "")
+	expect.Error(t, run(), "")
 	must(0, os.WriteFile(fence, nil, 0o600))
-	wantError(t, run(), "exit status 1")
+	expect.Error(t, run(), "exit status 1")
 }
 
 func TestAStoredForceNewClusterNeverReachesEtcd(t *testing.T) {
 	n := sampleNode(cluster.Etcd)
 	n.Cluster.Etcd.ExtraArgs = cluster.Args{"force-new-cluster": "true"}
 	_, passed := etcdArgs(n)["force-new-cluster"]
-	wantEqual(t, "passed", false, passed)
+	expect.Equal(t, "passed", false, passed)
 }
 
 // An upgrade removes the files that have left a group, by the names that the first release gave the groups.
@@ -127,14 +130,15 @@ func TestTheGroupsAreThoseOfAReleasedLedger(t *testing.T) {
 			t.Errorf("%s was not in the group %s", f.Path, f.Group)
 		}
 	}
-	wantEqual(t, "files compared", len(slices.Concat(
+	expect.Equal(t, "files compared", len(slices.Concat(
 		released.Group(UnitsGroup), released.Group(SettingsGroup), released.Group(BalancerGroup))), compared)
 }
 
 func TestFlannelIsLeftOutWithAnotherPlugin(t *testing.T) {
 	n := sampleNode(cluster.Worker)
 	n.Cluster.Network.Plugin = "none"
-	wantEqual(t, "components", "containerd kubeferry-balancer kubeferry-agent kubelet kube-proxy coredns", namesOf(All(n)))
+	expect.Equal(t, "components",
+		"containerd kubeferry-balancer kubeferry-agent kubeferry-bundles kubelet kube-proxy coredns", namesOf(All(n)))
 }
 
 func TestEtcdGetsTheProgressFlagOfItsVersion(t *testing.T) {
@@ -154,6 +158,6 @@ func TestEtcdGetsTheProgressFlagOfItsVersion(t *testing.T) {
 		n.Cluster.Etcd.ExtraArgs = test.extra
 		got := etcdArgs(n)
 		maps.DeleteFunc(got, func(name, _ string) bool { return !strings.HasSuffix(name, flag) })
-		wantEqual(t, test.version, test.want, got)
+		expect.Equal(t, test.version, test.want, got)
 	}
 }

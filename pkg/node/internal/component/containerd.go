@@ -2,6 +2,7 @@ package component
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
@@ -14,6 +15,13 @@ const ContainerdName = "containerd"
 
 // defaultOpenFiles is the kernel's usual ceiling. systemd's own 1024 is too few for a database.
 const defaultOpenFiles = 1 << 20
+
+// useProxy follows NoProxy, which systemd would apply to the file's variables too. An empty value clears that list.
+var useProxy = []string{
+	"UnsetEnvironment=",
+	"UnsetEnvironment=ALL_PROXY http_proxy https_proxy all_proxy no_proxy",
+	"EnvironmentFile=" + config.ProxyEnvironment,
+}
 
 func containerd(n desired.Node) List {
 	if !n.Kubernetes() {
@@ -34,13 +42,15 @@ func containerd(n desired.Node) List {
 			"LimitNOFILE=" + strconv.Itoa(cmp.Or(settings.OpenFiles, defaultOpenFiles)), // Containers inherit it.
 		},
 	}
+	if n.Cluster.Proxy.URL != "" {
+		unit.service = append(unit.service, useProxy...)
+	}
+	files := unit.with(SettingsGroup, func() ([]ledger.File, error) { return containerdFiles(n) })
 	return List{{
-		Name:  ContainerdName,
-		Stage: Daemon,
-		Unit:  config.Containerd,
-		Files: unit.with(SettingsGroup, func() ([]ledger.File, error) {
-			return n.ContainerdFiles(n.Base)
-		}),
+		Name:    ContainerdName,
+		Stage:   Daemon,
+		Unit:    config.Containerd,
+		Files:   withSiteFiles(n, config.Containerd, files),
 		Program: "containerd",
 		Ready:   ServesCRI,
 		Guarded: true,
@@ -53,4 +63,21 @@ func containerd(n desired.Node) List {
 		},
 		SharedFolders: []string{"/etc/cni/net.d", "/run/netns", "/opt/containerd/bin", "/opt/containerd/lib"},
 	}}
+}
+
+func containerdFiles(n desired.Node) ([]ledger.File, error) {
+	settings, err := n.ContainerdFiles(n.Base)
+	if err != nil {
+		return nil, err
+	}
+	registries, err := n.RegistryFiles(!n.HasAgentOfFirstRelease())
+	if err != nil {
+		return nil, err
+	}
+	files := slices.Concat(registries, settings)
+	if n.Cluster.Proxy.URL != "" {
+		// The kit's nodes, not the current members: containerd must not be due a restart when a node comes or goes.
+		files = append(files, config.ProxyFile(n.Kit.Cluster))
+	}
+	return files, nil
 }

@@ -18,6 +18,9 @@ func controlPlane(n desired.Node) List {
 	api.Ready = ServesAPI
 	api.Opens = []string{config.APIPort + "/tcp"}
 	api.Calls = []string{"2379-2380/tcp", "10250/tcp", config.APIPort + "/tcp"}
+	if n.Cluster.Etcd.SeparateEvents {
+		api.Calls = append(api.Calls, eventsPorts)
+	}
 	api.Objects = "access"
 	return List{
 		api,

@@ -64,25 +64,26 @@ func etcd(n desired.Node) List {
 		name:    config.Etcd,
 		unit:    []string{"Description=etcd", wantsOnline, afterOnline, mounts(n.Cluster.Etcd.DataDir)},
 		command: append([]string{config.Bin + "etcd"}, config.Flags(etcdArgs(n))...),
-		service: []string{
+		private: n.Hardened(),
+		service: append(etcdUser(n),
 			// With Type=notify, a boot would not finish until other hosts had made a quorum.
 			"Type=exec",
-			"EnvironmentFile=" + EtcdGuard,
-			"EnvironmentFile=-" + EtcdFirstStart,
-			"ExecStartPre=" + systemd.CommandLine("/bin/sh", "-c", requireData, EtcdLog(n.Cluster), EtcdFirstStart),
-			"ExecStartPre=" + systemd.CommandLine("/bin/sh", "-c", requireNoFence, EtcdFence(n.Cluster)),
-			"ExecStartPost=/bin/rm -f " + EtcdFirstStart,
+			"EnvironmentFile="+EtcdGuard,
+			"EnvironmentFile=-"+EtcdFirstStart,
+			"ExecStartPre="+systemd.CommandLine("/bin/sh", "-c", requireData, EtcdLog(n.Cluster), EtcdFirstStart),
+			"ExecStartPre="+systemd.CommandLine("/bin/sh", "-c", requireNoFence, EtcdFence(n.Cluster)),
+			"ExecStartPost="+asRoot(n)+"/bin/rm -f "+EtcdFirstStart,
 			"LimitNOFILE=65536",
 			"OOMScoreAdjust=-999",
 			// A client that has lost power can hold its shutdown for good, and its log survives a kill.
 			"TimeoutStopSec=12",
-		},
+		),
 	}
 	return List{{
 		Name:    EtcdName,
 		Stage:   Store,
 		Unit:    config.Etcd,
-		Files:   fixed(unit.files),
+		Files:   withSiteFiles(n, config.Etcd, fixed(unit.files)),
 		Program: "etcd",
 		Ready:   ServesQuorum,
 		Guarded: true,
@@ -92,6 +93,29 @@ func etcd(n desired.Node) List {
 		Calls:   []string{"2379-2380/tcp"},
 		Traces:  []string{EtcdData(n.Cluster)},
 	}}
+}
+
+func etcdUser(n desired.Node) []string {
+	lines := asEtcdUser(n, EtcdData(n.Cluster), EtcdLog(n.Cluster))
+	if n.Hardened() && n.Cluster.Etcd.ExtraArgs["wal-dir"] != "" {
+		// etcd makes its log under another name in the folder above, which is the site's.
+		lines = append(lines, "AmbientCapabilities=CAP_DAC_OVERRIDE")
+	}
+	return lines
+}
+
+func etcdTLSArgs(n desired.Node) cluster.Args {
+	args := cluster.Args{}
+	for prefix, leaf := range map[string]string{"": "server", "peer-": "peer"} {
+		args[prefix+"cert-file"] = n.EtcdPKI() + "/" + leaf + ".crt"
+		args[prefix+"key-file"] = n.EtcdPKI() + "/" + leaf + ".key"
+		args[prefix+"trusted-ca-file"] = n.EtcdPKI() + "/ca.crt"
+		args[prefix+"client-cert-auth"] = "true"
+	}
+	if n.Hardened() && n.Cluster.Etcd.ExtraArgs["tls-min-version"] != "TLS1.3" { // With that, etcd refuses a list.
+		args["cipher-suites"] = config.CipherSuites()
+	}
+	return args
 }
 
 func etcdArgs(n desired.Node) cluster.Args {
@@ -113,12 +137,7 @@ func etcdArgs(n desired.Node) cluster.Args {
 	} else if n.EtcdVersion != "" && n.Cluster.Etcd.ExtraArgs["experimental-"+progress] == "" {
 		args[progress] = "5s"
 	}
-	for prefix, leaf := range map[string]string{"": "server", "peer-": "peer"} {
-		args[prefix+"cert-file"] = config.PKI + "etcd/" + leaf + ".crt"
-		args[prefix+"key-file"] = config.PKI + "etcd/" + leaf + ".key"
-		args[prefix+"trusted-ca-file"] = config.PKI + "etcd/ca.crt"
-		args[prefix+"client-cert-auth"] = "true"
-	}
+	maps.Copy(args, etcdTLSArgs(n))
 	maps.Copy(args, n.Cluster.Etcd.ExtraArgs)
 	delete(args, "force-new-cluster") // A kit from release 0.1 may have it, and it ejects the other members.
 	return args

@@ -41,15 +41,17 @@ func kubelet(n desired.Node) List {
 		},
 		command: append([]string{config.Bin + "kubelet"}, config.Flags(n.KubeletArgs())...),
 		service: []string{"Type=exec"},
+		private: n.Hardened(),
 	}
 	if !n.AllowsSwap() { // It would refuse to start, and a script of the site's may turn swap on at boot.
 		unit.service = append(unit.service, "ExecStartPre=-/sbin/swapoff --all")
 	}
+	files := unit.with(SettingsGroup, func() ([]ledger.File, error) { return n.KubeletFiles(n.AllowCgroupV1) })
 	return List{{
 		Name:    KubeletName,
 		Stage:   NodeAgent,
 		Unit:    config.Kubelet,
-		Files:   unit.with(SettingsGroup, func() ([]ledger.File, error) { return n.KubeletFiles(n.AllowCgroupV1) }),
+		Files:   withSiteFiles(n, config.Kubelet, files),
 		Program: "kubelet",
 		Ready:   ServesPods,
 		Guarded: true,
@@ -58,7 +60,9 @@ func kubelet(n desired.Node) List {
 		Opens:   []string{"10250/tcp"},
 		Calls:   apiPorts(n),
 		Modules: []string{"br_netfilter"},
-		Sysctls: []string{"net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"},
+		Sysctls: []config.Sysctl{
+			{Key: "net.ipv4.ip_forward", Value: "1"}, {Key: "net.bridge.bridge-nf-call-iptables", Value: "1"},
+		},
 		Folders: []Folder{
 			{Path: settings.DataDir, Owns: kubeletOwns},
 			{Path: "/var/lib/kubelet", Owns: kubeletOwns}, // Device plugins are here whatever the data folder.

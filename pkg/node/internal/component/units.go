@@ -48,13 +48,19 @@ type daemon struct {
 	name string
 	// unit and service are the lines of those sections.
 	unit, command, service []string
+	// private is true if only root may read its unit.
+	private bool
 }
 
 func (d daemon) files() []ledger.File {
 	common := []string{"ExecStart=" + systemd.CommandLine(d.command...), "Restart=always", "RestartSec=1", NoProxy}
-	return enabled(d.name, "multi-user.target",
+	files := enabled(d.name, "multi-user.target",
 		systemd.Section{Name: "Unit", Lines: append(d.unit, "StartLimitIntervalSec=0")},
 		systemd.Section{Name: "Service", Lines: slices.Concat(common, d.service)})
+	if d.private {
+		files[0].Mode = 0o600
+	}
+	return files
 }
 
 // with returns the Files of a daemon that has settings too. They are rendered once, on first use.

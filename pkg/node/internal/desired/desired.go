@@ -7,6 +7,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
+	"github.com/kubeferry/kubeferry/internal/node/preflight"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
@@ -32,8 +33,10 @@ type Node struct {
 // New describes a node.
 func New(k *kit.Kit, st *state.State, set *bundles.Set) Node {
 	c := st.Members.Over(k)
-	return Node{
-		Node:          config.Node{Cluster: c, Node: k.Node},
+	self := config.NewNode(c, k.Node)
+	self.Events = st.Events
+	n := Node{
+		Node:          self,
 		Kit:           k,
 		ControlPlane:  set.Contents(st.ControlPlane),
 		Base:          set.Contents(st.Node),
@@ -41,6 +44,8 @@ func New(k *kit.Kit, st *state.State, set *bundles.Set) Node {
 		AllowCgroupV1: slices.Contains(st.Waived, "cgroups") || slices.Contains(c.Preflight.Waive, "cgroups"),
 		Pods:          st.Pods,
 	}
+	n.NoApprover = n.HasAgentOfFirstRelease()
+	return n
 }
 
 // WithCredentials returns the node with these keys and certificates.
@@ -53,7 +58,51 @@ func (n Node) WithCredentials(files []ledger.File) Node {
 func (n Node) IsServer() bool { return n.Has(cluster.Etcd, cluster.ControlPlane) }
 
 // HasAgentOfFirstRelease reports whether the node's units run the installer of release 0.1, from its bundle.
-func (n Node) HasAgentOfFirstRelease() bool { return semver.MajorMinor("v"+n.Base.Kubeferry) == "v0.1" }
+func (n Node) HasAgentOfFirstRelease() bool {
+	return n.Base != nil && semver.MajorMinor("v"+n.Base.Kubeferry) == "v0.1"
+}
+
+// UnreadableFields lists those of the kit that the node's own agent would refuse it for.
+func (n Node) UnreadableFields() (fields []string) {
+	if !n.HasAgentOfFirstRelease() {
+		return nil
+	}
+	c := n.Kit.Cluster
+	hasLogin := func(r cluster.Registry) bool { return r.Username != "" }
+	for field, used := range map[string]bool{
+		"addons":                len(c.Addons) > 0,
+		"containerd.openFiles":  c.Containerd.OpenFiles != 0,
+		"containerd.selinux":    c.Containerd.SELinux,
+		"proxy":                 c.Proxy.URL != "",
+		"registries[].username": slices.ContainsFunc(c.Registries, hasLogin),
+		"remoteOperations":      c.RemoteOperations != nil,
+		"profile":               c.Profile != "",
+		"files":                 len(c.Files) > 0,
+		"firewall":              len(c.Firewall.Ports) > 0,
+		"metrics":               c.Metrics.Port != 0,
+		"network.denyEgress":    c.Network.DenyEgress != nil,
+		"etcd.separateEvents":   c.Etcd.SeparateEvents,
+		"api.virtualIP":         c.API.VirtualIP != "",
+		"api.healthPort":        c.API.HealthPort != 0,
+		"api.audit":             c.API.Audit != nil,
+		"api.authentication":    c.API.Authentication != "",
+		"api.authorization":     c.API.Authorization != "",
+		"api.admission":         c.API.Admission != "",
+		"api.podSecurity":       c.API.PodSecurity != "",
+		"api.secretsCipher":     c.API.SecretsCipher != "",
+		"rotated keys":          kit.FormatOf(n.Kit.Files) > 1,
+		"a node's own settings": slices.ContainsFunc(c.Nodes, cluster.Node.HasSettings),
+	} {
+		if used {
+			fields = append(fields, field)
+		}
+	}
+	if slices.Contains(c.Preflight.Waive, preflight.QueueCheck) {
+		fields = append(fields, "a waiver of "+preflight.QueueCheck)
+	}
+	slices.Sort(fields)
+	return fields
+}
 
 // Others returns the other nodes that have any of the roles.
 func (n Node) Others(roles ...cluster.Role) []cluster.Node {

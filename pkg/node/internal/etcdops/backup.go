@@ -14,6 +14,7 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/node/backup"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/internal/seal"
@@ -57,7 +58,7 @@ func (b Backup) Take(ctx context.Context, s *session.Session) (file string, revi
 	if s.Run.DryRun {
 		return cmp.Or(b.Output, path.Join(dir, name.String())), 0, nil
 	}
-	unlock, err := session.WaitForLock(ctx, s.Host.Files, backupLock)
+	unlock, err := disk.WaitForLock(ctx, s.Host.Files, backupLock)
 	if err != nil {
 		return "", 0, err
 	}
@@ -143,6 +144,21 @@ type backupName struct {
 
 func (b backupName) String() string {
 	return fmt.Sprintf("%s-%s-%s-%s-%d%s", b.kind, b.node, b.stamp, b.cluster, b.revision, backupSuffix)
+}
+
+var stampInName = regexp.MustCompile(`-(\d{8}T\d{6})\.\d{3}Z-.*\.backup$`)
+
+// LastBackup returns when the newest backup in this member's folder was taken, or the zero time.
+func LastBackup(s *session.Session) (last time.Time) {
+	files, _ := s.Host.Files.ReadDir(s.Kit.Cluster.Etcd.Backups.Dir)
+	for _, file := range files {
+		if m := stampInName.FindStringSubmatch(file); m != nil {
+			if taken, _ := time.Parse("20060102T150405", m[1]); taken.After(last) {
+				last = taken
+			}
+		}
+	}
+	return last
 }
 
 var routineName = regexp.MustCompile(`^` + Routine + `-(.+)-(\d{8}T\d{6}\.\d{3}Z)-([0-9a-f]+)-(\d+)\.backup$`)

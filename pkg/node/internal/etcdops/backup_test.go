@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
 
@@ -25,12 +26,12 @@ func fileNames(backups ...backupName) (names []string) {
 
 func TestPruningRemovesTheOldest(t *testing.T) {
 	all := []backupName{takenOn(1, 9), takenOn(2, 10), takenOn(3, 10), takenOn(4, 100)}
-	wantEqual(t, "removed", fileNames(all[:2]...), surplus(fileNames(all...), all[3], 2))
+	expect.Equal(t, "removed", fileNames(all[:2]...), surplus(fileNames(all...), all[3], 2))
 }
 
 func TestPruningGoesByRevisionWhenTheClockSteppedBack(t *testing.T) {
 	all := []backupName{takenOn(20, 10), takenOn(2, 20), takenOn(1, 30)}
-	wantEqual(t, "removed", fileNames(all[0]), surplus(fileNames(all...), all[2], 2))
+	expect.Equal(t, "removed", fileNames(all[0]), surplus(fileNames(all...), all[2], 2))
 }
 
 func TestPruningKeepsOtherFiles(t *testing.T) {
@@ -47,7 +48,7 @@ func TestPruningKeepsOtherFiles(t *testing.T) {
 		"etcd-cp-20250101T000000.000Z.backup", // Release 0.1 did not name the cluster.
 		takenOn(1, 21).String(),               // It has writes that the cluster has lost.
 	}
-	wantEqual(t, "removed", fileNames(old), surplus(files, latest, 1))
+	expect.Equal(t, "removed", fileNames(old), surplus(files, latest, 1))
 }
 
 func TestPruningNeverRemovesTheLastGoodBackup(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/state"
 )
@@ -78,9 +79,9 @@ func TestANodeWithNoDataMovesOn(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := decide(c.view)
-			wantEqual(t, "action", c.action, d.action)
-			wantEqual(t, "ballot", c.ballot, d.ballot)
-			wantEqual(t, "peer", c.peer, d.peer.name)
+			expect.Equal(t, "action", c.action, d.action)
+			expect.Equal(t, "ballot", c.ballot, d.ballot)
+			expect.Equal(t, "peer", c.peer, d.peer.name)
 		})
 	}
 }
@@ -114,8 +115,8 @@ func TestANodeWithNoDataWaitsAndSaysWhy(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := decide(c.view)
-			wantEqual(t, "action", wait, d.action)
-			wantError(t, d.why, c.want)
+			expect.Equal(t, "action", wait, d.action)
+			expect.Error(t, d.why, c.want)
 		})
 	}
 }

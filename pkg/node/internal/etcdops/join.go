@@ -228,7 +228,12 @@ func (m *member) checkVersion(ctx context.Context, c etcd.Client, current etcd.C
 	if !semver.IsValid(mine) || semver.Compare(semver.MajorMinor(mine), semver.MajorMinor(oldest)) >= 0 {
 		return nil
 	}
-	return step.Fatal(step.Advise(fmt.Errorf("the cluster runs etcd %s, and this node's bundle has %s", oldest, mine),
+	tooOld := fmt.Errorf("the cluster runs etcd %s, and this node's bundle has %s", oldest, mine)
+	if members, err := record.MembersKey.Get(ctx, c); err == nil && !members.Lists(m.node.Name) {
+		return step.Fatal(step.Advise(tooOld, "run `nodeinstall reset` here; "+
+			"finish the upgrade on the other nodes, then install this node with the new bundle"))
+	}
+	return step.Fatal(step.Advise(tooOld, // The upgrade would wait for this node.
 		"run `nodeinstall reset` here, and `nodeinstall remove %s` on a control plane; "+
 			"finish the upgrade, then install this node with the new bundle", m.node.Name))
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -35,8 +36,8 @@ type verdict struct {
 
 func (v verdict) check(t *testing.T, r *Report) {
 	t.Helper()
-	wantEqual(t, "the data is in doubt", v.suspect, r.Suspect)
-	wantEqual(t, "its own data is replaced", v.ownFault, r.ownFault != "")
+	expect.Equal(t, "the data is in doubt", v.suspect, r.Suspect)
+	expect.Equal(t, "its own data is replaced", v.ownFault, r.ownFault != "")
 	matches := func(problem step.Change, advice string) bool { return strings.Contains(problem.Next, advice) }
 	if !slices.EqualFunc(r.Problems, v.advice, matches) {
 		t.Errorf("got %+v, want the advice %q", r.Problems, v.advice)

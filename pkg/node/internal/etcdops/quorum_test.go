@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/readiness"
@@ -41,9 +42,9 @@ func TestAMemberGivesWayOnlyToAClusterThatReplacedItsOwn(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := otherCluster("a", "mine", c.hasQuorum, c.recorded, []peerView{silent("c"), c.peer})
-			wantError(t, err, c.want)
+			expect.Error(t, err, c.want)
 			_, dropsData := errors.AsType[unusable](err)
-			wantEqual(t, "it gives up its data", c.want == givesWay, dropsData)
+			expect.Equal(t, "it gives up its data", c.want == givesWay, dropsData)
 		})
 	}
 }
@@ -66,7 +67,7 @@ func TestOnlyACrashThatNewDataCuresIsBlamedOnTheData(t *testing.T) {
 	} {
 		m := member{s: &session.Session{State: c.state}}
 		_, got := m.diagnose(c.err)
-		wantEqual(t, name, c.want, got)
+		expect.Equal(t, name, c.want, got)
 	}
 }
 

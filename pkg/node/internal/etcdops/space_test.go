@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 )
 
@@ -46,8 +47,8 @@ func TestAnAlarmIsClearedOnlyOnceItsCauseIsGone(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := &stubEtcd{size: c.size, alarms: []etcd.Alarm{c.alarm}}
-			wantError(t, clearAlarms(t.Context(), e, false), c.want)
-			wantEqual(t, "cleared", c.want == "", len(e.alarms) == 0)
+			expect.Error(t, clearAlarms(t.Context(), e, false), c.want)
+			expect.Equal(t, "cleared", c.want == "", len(e.alarms) == 0)
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/host/command"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -28,9 +29,9 @@ func TestAComplaintIsTheLineAboutTheFlag(t *testing.T) {
 		{"", "exit status 2"},
 	} {
 		failure := &command.Error{Stderr: c.stderr, Cause: errors.New("exit status 2")}
-		wantEqual(t, "complaint", c.want, complaint(fmt.Errorf("run: %w", failure)))
+		expect.Equal(t, "complaint", c.want, complaint(fmt.Errorf("run: %w", failure)))
 	}
-	wantEqual(t, "complaint", "no such image", complaint(errors.New("no such image")))
+	expect.Equal(t, "complaint", "no such image", complaint(errors.New("no such image")))
 }
 
 // stubRuntime runs an API server that knows --event-ttl.
@@ -59,15 +60,15 @@ func checkAPIFlag(t *testing.T, runtime stubRuntime, flag string) (output string
 
 func TestAMistypedFlagIsRefused(t *testing.T) {
 	_, err := checkAPIFlag(t, stubRuntime{}, "event-ttl")
-	wantError(t, err, "")
+	expect.Error(t, err, "")
 	_, err = checkAPIFlag(t, stubRuntime{}, "event-tll")
-	wantError(t, err, "api.extraArgs")
-	wantError(t, err, "unknown flag: --event-tll=2h\n"+rollout.CorrectTheKit)
+	expect.Error(t, err, "api.extraArgs")
+	expect.Error(t, err, "unknown flag: --event-tll=2h\n"+rollout.CorrectTheKit)
 }
 
 func TestAProgramThatCannotRunIsNotBlamedOnItsFlags(t *testing.T) {
 	output, err := checkAPIFlag(t, stubRuntime{err: errors.New("containerd is down")}, "event-ttl")
-	wantError(t, err, "")
+	expect.Error(t, err, "")
 	if !strings.Contains(output, "api.extraArgs could not be checked") {
 		t.Errorf("it printed %q", output)
 	}

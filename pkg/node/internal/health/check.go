@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,6 +15,8 @@ import (
 	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/etcdops"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/events"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/extras"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/readiness"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
@@ -35,7 +38,7 @@ func resultOf(name string, err error) Test {
 // Check tests all that this node's credentials can reach.
 func Check(ctx context.Context, s *session.Session) []Test {
 	n := s.Node()
-	waits := serverTests(s)
+	waits := slices.Concat(serverTests(s), virtualIPTests(s), events.Tests(s))
 	if n.IsServer() {
 		waits = append(waits, etcdDataTest(s))
 	}
@@ -45,6 +48,10 @@ func Check(ctx context.Context, s *session.Session) []Test {
 		nodes := func(ctx context.Context) error { return errors.Join(nodesReady(ctx, s), nodesPresent(ctx, s)) }
 		waits = append(waits, step.Wait{For: "nodes", Probe: nodes}, dns)
 	}
+	if n.Has(cluster.ControlPlane) && n.Cluster.API.Authorization != "" {
+		waits = append(waits, authorizationTest(s))
+	}
+	waits = append(waits, extras.Tests(s, n)...)
 	tests := make([]Test, len(waits))
 	_ = parallel.Each(ctx, len(waits), waits, func(i int, w step.Wait) error {
 		tests[i] = resultOf(w.For, s.Run.Until(ctx, w))
@@ -54,8 +61,7 @@ func Check(ctx context.Context, s *session.Session) []Test {
 		s.Out.Linef("note: only a control plane can test the whole cluster")
 		return tests
 	}
-	traffic := s.WithAPI(func(ctx context.Context, api kube.API) error { return probePods(ctx, s, api) })
-	return append(tests, resultOf("pod-to-pod traffic", traffic(ctx)))
+	return append(tests, podTests(ctx, s)...)
 }
 
 // whatNext is the advice for a node that fails a test.
@@ -80,6 +86,20 @@ func apiServerTest(s *session.Session, n cluster.Node) step.Wait {
 	w := serverTest(s, "API server", n, func(ctx context.Context) error { return s.Clients.APIReady(ctx, n) })
 	w.Explain = s.Clients.ExplainAPI
 	return w
+}
+
+func authorizationTest(s *session.Session) step.Wait {
+	return step.Wait{For: "authorization", Probe: func(ctx context.Context) error {
+		for _, n := range s.Node().Cluster.With(cluster.ControlPlane) {
+			if s.Clients.APIReady(ctx, n) != nil { // Its own test reports that.
+				continue
+			}
+			if err := readiness.Authorizes(ctx, s, n); err != nil {
+				return fmt.Errorf("on %s, %w", n.Name, err)
+			}
+		}
+		return nil
+	}}
 }
 
 func memberTest(s *session.Session, n cluster.Node) step.Wait {

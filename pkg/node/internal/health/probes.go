@@ -22,20 +22,34 @@ import (
 
 const checkLabel = "kubeferry.io/check"
 
-// probePods puts a pod on every Ready node, and has each call the next.
-func probePods(ctx context.Context, s *session.Session, api kube.API) error {
-	nodes, err := record.OwnNodes(ctx, s)
+// podTests are those that take a pod on every Ready node.
+func podTests(ctx context.Context, s *session.Session) []Test {
+	const traffic = "pod-to-pod traffic"
+	api, err := s.Clients.API()
 	if err != nil {
-		return err
+		return []Test{resultOf(traffic, err)}
 	}
-	nodes = slices.DeleteFunc(nodes, func(n corev1.Node) bool { return kube.NodeReady(n) != nil })
 	run := strings.ToLower(rand.Text()[:8])
-	selector := checkLabel + "=" + run
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 		defer cancel()
-		_ = api.DeletePods(ctx, metav1.NamespaceSystem, selector) // Any that stay end by their deadline.
+		_ = api.DeletePods(ctx, metav1.NamespaceSystem, checkLabel+"="+run) // Any that stay end by their deadline.
 	}()
+	pods, err := probePods(ctx, s, api, run)
+	tests := []Test{resultOf(traffic, err)}
+	if err != nil || len(pods) == 0 { // Calls that fail anyway say nothing of a policy.
+		return tests
+	}
+	return append(tests, policyTests(ctx, s, api, pods)...)
+}
+
+// probePods puts a pod on every Ready node, and has each call the next.
+func probePods(ctx context.Context, s *session.Session, api kube.API, run string) (pods []corev1.Pod, _ error) {
+	nodes, err := record.OwnNodes(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	nodes = slices.DeleteFunc(nodes, func(n corev1.Node) bool { return kube.NodeReady(n) != nil })
 	pause := config.Images(s.Bundles.Share(s.State.Node))["pause"]
 	err = parallel.Each(ctx, 8, nodes, func(_ int, n corev1.Node) error {
 		pod := probePod(run, n.Name, pause)
@@ -45,19 +59,20 @@ func probePods(ctx context.Context, s *session.Session, api kube.API) error {
 		return api.CreatePod(ctx, pod)
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return s.Run.Until(ctx, step.Wait{
+	err = s.Run.Until(ctx, step.Wait{
 		For:     "a pod on each node to call the next",
-		Explain: s.Clients.ExplainPods,
-		Probe: func(ctx context.Context) error {
-			pods, err := api.LabelledPods(ctx, metav1.NamespaceSystem, selector)
+		Explain: s.Clients.ExplainPods(kube.Labelled(checkLabel, run)),
+		Probe: func(ctx context.Context) (err error) {
+			pods, err = api.LabelledPods(ctx, metav1.NamespaceSystem, checkLabel+"="+run)
 			if err != nil {
 				return err
 			}
 			return callAround(ctx, s.Host.Peers, pods)
 		},
 	})
+	return pods, err
 }
 
 func callAround(ctx context.Context, peers host.Peers, pods []corev1.Pod) error {

@@ -16,6 +16,8 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/etcdops"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/events"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/extras"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/plan"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/readiness"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
@@ -29,6 +31,8 @@ type Condition struct {
 	Unfinished string
 	// Unknown are the questions that could not be answered.
 	Drift, Health, Unknown []step.Change
+	// Notes are worth knowing, and are no fault.
+	Notes []string
 	// Next is empty if nothing is wrong.
 	Next string
 }
@@ -55,12 +59,19 @@ func Inspect(ctx context.Context, s *session.Session) (Condition, error) {
 	var asking sync.WaitGroup
 	n := s.Node()
 	asking.Go(func() { peers, away = inspectPeers(ctx, s, n) })
+	asking.Go(func() { c.Notes = blockedPort(ctx, s, n) })
 	err := plan.Converge(ctx, s, plan.Options{Thorough: true})
 	asking.Wait()
 	if err != nil {
 		return c, err
 	}
+	c.Notes = append(c.Notes, ownNotes(s)...)
 	c.add(&c.Health, peers...)
+	if !away {
+		problems, notes := events.Inspect(ctx, s)
+		c.add(&c.Health, problems...)
+		c.Notes = append(c.Notes, notes...)
+	}
 	for _, change := range s.Run.Changes {
 		if strings.HasPrefix(change.Step, step.WaitPrefix) {
 			c.add(&c.Health, change)
@@ -68,7 +79,12 @@ func Inspect(ctx context.Context, s *session.Session) (Condition, error) {
 			c.add(&c.Drift, change)
 		}
 	}
+	c.add(&c.Health, virtualIPProblems(ctx, s, away)...)
+	c.add(&c.Health, expiredServingCertificate(s)...)
 	c.add(&c.Health, stoppedPods(ctx, s, n)...)
+	faults, notes := extras.Inspect(ctx, s, n)
+	c.add(&c.Health, faults...)
+	c.Notes = append(c.Notes, notes...)
 	c.add(&c.Drift, closedPorts(ctx, s, n)...)
 	c.add(&c.Drift, overrides(ctx, s, n)...)
 	c.add(&c.Drift, lostApplications(s)...)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/node/step"
@@ -41,7 +42,7 @@ func TestRepairIsAdvisedOnlyWhereItCanHelp(t *testing.T) {
 			condition: Condition{Drift: plain, Health: advised}, away: true, server: true, want: "start cp2",
 		},
 	} {
-		wantEqual(t, name, c.want, c.condition.advise(c.resume, c.away, c.server))
+		expect.Equal(t, name, c.want, c.condition.advise(c.resume, c.away, c.server))
 	}
 }
 
@@ -57,7 +58,7 @@ func TestAnUnfinishedOperationNamesItsCommand(t *testing.T) {
 		}
 	}
 	what, next := unfinished(&state.State{Installed: true, Report: turns.Report{Aborted: "v2"}})
-	wantEqual(t, "after an abort", "", what+next)
+	expect.Equal(t, "after an abort", "", what+next)
 }
 
 type stubUnits struct {
@@ -82,6 +83,6 @@ func TestADropInThatReplacesACommandIsDrift(t *testing.T) {
 		file := filepath.Join(t.TempDir(), "10-site.conf")
 		must(0, os.WriteFile(file, []byte(text), 0o600))
 		h := host.Host{Files: disk.Local(), Units: stubUnits{dropIns: map[string][]string{config.Kubelet: {file}}}}
-		wantEqual(t, text, want, len(overrides(t.Context(), session.Blank(h, session.Options{}), worker)))
+		expect.Equal(t, text, want, len(overrides(t.Context(), session.Blank(h, session.Options{}), worker)))
 	}
 }

@@ -2,6 +2,7 @@ package hostprep
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/node/firewall"
@@ -22,10 +23,27 @@ func opening(n desired.Node, all component.List) firewall.Opening {
 		Ports: component.Collect(all, func(c component.Component) []string { return c.Opens }),
 		Calls: component.Collect(all, func(c component.Component) []string { return c.Calls }),
 	}
+	o.Ports = withoutRepeats(o.Ports)
 	if n.Kubernetes() {
 		o.Pods = n.Cluster.Network.Pods
 	}
 	return o
+}
+
+// FirewallSteps open the components' ports, and close those that none has any more.
+func FirewallSteps(s *session.Session, n desired.Node, all component.List) []step.Step {
+	open := opening(n, all)
+	return []step.Step{firewalldStep(s, open), ufwStep(s, open)}
+}
+
+// withoutRepeats keeps the order. A site may list a port that a component opens too.
+func withoutRepeats(ports []string) (once []string) {
+	for _, port := range ports {
+		if !slices.Contains(once, port) {
+			once = append(once, port)
+		}
+	}
+	return once
 }
 
 func firewalldFiles(o firewall.Opening) []ledger.File {
@@ -91,12 +109,23 @@ func ufwStep(s *session.Session, o firewall.Opening) step.Step {
 			for _, rule := range state.Missing {
 				changes = append(changes, step.Change{What: "ufw lacks: " + rule})
 			}
+			for _, rule := range state.Surplus {
+				changes = append(changes, step.Change{What: "ufw no longer needs: " + rule})
+			}
 			return changes
 		},
 		Apply: func(ctx context.Context) error {
 			state, err := readUFW(ctx, s.Host, o)
 			if err != nil {
 				return err
+			}
+			for _, rule := range state.Surplus {
+				if err := firewall.DeleteFromUFW(ctx, s.Host.Commands, rule); err != nil {
+					return err
+				}
+				if err := s.Ledger.Forget(beforeUFW + rule); err != nil { // The site may add its own.
+					return err
+				}
 			}
 			for _, rule := range state.Missing {
 				if err := s.Ledger.Remember(beforeUFW+rule, "absent"); err != nil {

@@ -38,8 +38,8 @@ const (
 
 // Steps prepare the host.
 func Steps(s *session.Session, n desired.Node, all component.List) []step.Step {
-	open := opening(n, all)
-	steps := []step.Step{HostsStep(s, n), firewalldStep(s, open), ufwStep(s, open)}
+	steps := append([]step.Step{HostsStep(s, n)}, FirewallSteps(s, n, all)...)
+	steps = append(steps, userSteps(s, all)...)
 	if !n.Kubernetes() {
 		return steps
 	}
@@ -60,7 +60,8 @@ func Keep(ctx context.Context, h host.Host, n desired.Node) error {
 	if !n.Kubernetes() {
 		return nil
 	}
-	return errors.Join(keepKernel(ctx, h, component.All(n)), keepServiceRoute(h, n), keepPodRoutes(ctx, h, n))
+	return errors.Join(
+		keepKernel(ctx, h, component.All(n)), keepEgress(h, n), keepServiceRoute(h, n), keepPodRoutes(ctx, h, n))
 }
 
 // Files lists what the steps may write, for a ledger that was lost.
@@ -162,7 +163,10 @@ func RestoreSettings(ctx context.Context, s *session.Session, n desired.Node) er
 }
 
 func restoreSetting(ctx context.Context, h host.Host, key, value string) error {
-	if name, is := strings.CutPrefix(key, beforeSysctl); is && value != "" && h.Sysctl(name) != "" {
+	if name, is := strings.CutPrefix(key, beforeSysctl); is && value != "" {
+		if now := h.Sysctl(name); now == "" || now == value {
+			return nil
+		}
 		return h.Kernel.SetSysctl(name, value)
 	}
 	if rule, is := strings.CutPrefix(key, beforeUFW); is && h.Commands.Find("ufw") != "" {

@@ -16,8 +16,8 @@ func modules(all component.List) []string {
 	return component.Collect(all, func(c component.Component) []string { return c.Modules })
 }
 
-func sysctls(all component.List) []string {
-	return component.Collect(all, func(c component.Component) []string { return c.Sysctls })
+func sysctls(all component.List) []config.Sysctl {
+	return component.Collect(all, func(c component.Component) []config.Sysctl { return c.Sysctls })
 }
 
 func kernelFiles(all component.List) []ledger.File {
@@ -36,9 +36,9 @@ func kernelStep(s *session.Session, all component.List) step.Step {
 			for _, module := range missingModules(s.Host, all) {
 				changes = append(changes, step.Change{What: module + " is not loaded"})
 			}
-			for _, key := range sysctls(all) {
-				if s.Host.Sysctl(key) != "1" {
-					changes = append(changes, step.Change{What: key + " is not 1"})
+			for _, want := range sysctls(all) {
+				if s.Host.Sysctl(want.Key) != want.Value {
+					changes = append(changes, step.Change{What: want.Key + " is not " + want.Value})
 				}
 			}
 			return changes
@@ -51,8 +51,8 @@ func setKernel(ctx context.Context, s *session.Session, all component.List) erro
 	if err := loadModules(ctx, s.Host, all); err != nil { // Some of the sysctls come with them.
 		return err
 	}
-	for _, key := range sysctls(all) {
-		if err := s.Ledger.Remember(beforeSysctl+key, s.Host.Sysctl(key)); err != nil {
+	for _, want := range sysctls(all) {
+		if err := s.Ledger.Remember(beforeSysctl+want.Key, s.Host.Sysctl(want.Key)); err != nil {
 			return err
 		}
 	}
@@ -73,11 +73,11 @@ func keepKernel(ctx context.Context, h host.Host, all component.List) error {
 	if err := loadModules(ctx, h, all); err != nil {
 		return err
 	}
-	for _, key := range sysctls(all) {
-		if h.Sysctl(key) == "1" {
+	for _, want := range sysctls(all) {
+		if h.Sysctl(want.Key) == want.Value {
 			continue
 		}
-		if err := h.Kernel.SetSysctl(key, "1"); err != nil {
+		if err := h.Kernel.SetSysctl(want.Key, want.Value); err != nil {
 			return err
 		}
 	}

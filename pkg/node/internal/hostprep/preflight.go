@@ -21,6 +21,7 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/packages"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/virtualip"
 )
 
 // Preflight judges whether the host can be the session's node.
@@ -28,6 +29,10 @@ func Preflight(ctx context.Context, s *session.Session) []preflight.Finding {
 	n := s.Node()
 	asked := needs(s, n)
 	found := facts(ctx, s, n)
+	found.VirtualIPProblem = virtualip.Problem(ctx, s)
+	if asked.Queueing {
+		found.MissingQueueModules, found.BlockedQueueModules = unloadableQueueModules(ctx, s.Host)
+	}
 	packages.Examine(ctx, s, &asked, &found)
 	return preflight.Judge(asked, found, s.Waived())
 }
@@ -75,6 +80,7 @@ func needs(s *session.Session, n desired.Node) preflight.Needs {
 	}
 	if b := s.Bundles.Get(cmp.Or(s.State.Target, s.State.Node)); b != nil {
 		needs.Platforms = b.Contents.Platforms
+		needs.Queueing = component.EnforcesPolicies(n, b.Contents)
 		_, _ = fmt.Sscanf(b.Contents.Kubernetes, "v1.%d", &needs.KubernetesMinor) // The catalog has checked its form.
 	}
 	leaf := kit.Leaves(n.Cluster, n.Node.Node)[0]
@@ -176,6 +182,7 @@ func disks(ctx context.Context, s *session.Session, n desired.Node) []preflight.
 	d := diskNeeds{kernel: s.Host.Kernel}
 	lacking := s.Bundles.Lacking(ctx, s.State.InUse(), false)
 	d.add(config.Home, bundles.Size(lacking), false)
+	d.add(config.Home, bundles.Size(s.Bundles.LackingForOthers(s.State.InUse())), false)
 	for _, root := range s.State.InUse() {
 		d.addShare(s.Host, n, s.Bundles.Share(root), lacking)
 	}

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"testing"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
@@ -53,6 +54,6 @@ func TestResetTakesOnlyFlannelsRoutes(t *testing.T) {
 				got = append(got, r.Network.String())
 			}
 		}
-		wantEqual(t, name, c.want, got)
+		expect.Equal(t, name, c.want, got)
 	}
 }

@@ -10,10 +10,12 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/kubeferry/kubeferry/internal/catalog"
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
@@ -48,10 +50,14 @@ func (e equivalence) line() string { return e.ours + " " + e.usual + "\n" }
 func (e equivalence) hasSpace() bool { return strings.ContainsFunc(e.ours, unicode.IsSpace) }
 
 func dataFolders(n desired.Node) []equivalence {
-	return []equivalence{
+	folders := []equivalence{
 		{n.Cluster.Containerd.DataDir, "/var/lib/containerd"},
 		{n.Cluster.Kubelet.DataDir, "/var/lib/kubelet"},
 	}
+	if component.HasExtra(n, catalog.LocalVolumes) { // The kubelet mounts them, and containerd relabels them.
+		folders = append(folders, equivalence{config.Volumes, "/var/lib/kubelet"})
+	}
+	return folders
 }
 
 // equivalences leave out what an operator types, such as kubectl, which a policy might confine to other files.

@@ -44,7 +44,7 @@ func missingLinks(ctx context.Context, h host.Host) (links []ledger.File) {
 	}
 	for _, name := range typedCommands {
 		if h.Exists(config.Bin+name) && !h.Exists(linkDir+name) {
-			links = append(links, ledger.File{Path: linkDir + name, Link: config.Bin + name})
+			links = append(links, ledger.File{Path: linkDir + name, Link: rootsCommand(h, name)})
 		}
 	}
 	return links

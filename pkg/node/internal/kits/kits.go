@@ -2,6 +2,7 @@
 package kits
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -18,6 +19,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/internal/seal"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/internal/kit"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/certs"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
@@ -33,26 +35,56 @@ func Take(ctx context.Context, s *session.Session, file string, keys seal.Keys) 
 	if err != nil {
 		return err
 	}
+	return Use(ctx, s, k)
+}
+
+// Use has the session work towards a kit, if the node may change to it.
+func Use(ctx context.Context, s *session.Session, k *session.Kit) (err error) {
 	switch {
 	case s.Own != nil:
 		err = checkChange(s.Own.Kit, k.Kit)
+		if err == nil {
+			err = checkKeys(s.Own.Keyring().Names(), k.Kit)
+		}
 		if err == nil {
 			err = checkRotation(ctx, s, k.Kit)
 		}
 	case s.Lost.Kit && !certs.TrustsInstalled(s.Host.Files, k.Kit):
 		err = step.Advise(errors.New("the kit's CAs are not those that this node has"),
 			"use this cluster's current kit, or run `nodeinstall reset` first")
+	case s.Lost.Kit:
+		err = checkKeys(config.InstalledKeys(s.Host.Files.ReadFile), k.Kit)
 	}
 	if err != nil {
 		return err
 	}
 	// A kit that only has fresh certificates changes nothing that could fail.
 	if s.Own == nil || !s.State.Installed || k.Site.Generation == s.Own.Site.Generation &&
-		reflect.DeepEqual(k.Cluster, s.Own.Cluster) {
+		k.Site.KeyEpoch == s.Own.Site.KeyEpoch && reflect.DeepEqual(k.Cluster, s.Own.Cluster) {
 		s.Own = k
 	}
 	s.UseKit(k)
 	return nil
+}
+
+// ReadAll loads a folder's kits, by the names of their nodes. A file stands for a folder that has only that kit.
+func ReadAll(h host.Host, dir string, keys seal.Keys) (map[string]*session.Kit, error) {
+	named, others, isFolder := candidates(h, dir, "")
+	if !isFolder {
+		named = []string{dir}
+	}
+	all := map[string]*session.Kit{}
+	for _, file := range slices.Concat(named, others) {
+		k, err := load(h.Files, file, keys)
+		if err != nil {
+			return nil, err
+		}
+		if other := all[k.Node.Name]; other != nil && !bytes.Equal(other.Raw, k.Raw) {
+			return nil, fmt.Errorf("%s has two different kits for %s; copy the site folder's kits again", dir, k.Node.Name)
+		}
+		all[k.Node.Name] = k
+	}
+	return all, nil
 }
 
 func load(files disk.FS, file string, keys seal.Keys) (*session.Kit, error) {
@@ -158,6 +190,9 @@ func checkChange(old, k *kit.Kit) error {
 				k.Site.Generation, old.Site.Generation),
 			"use the site folder's current kit; if that folder was recovered from an older kit or backup, "+
 				"recover it again, into an empty folder, with --generation %d", old.Site.Generation)
+	}
+	if k.Site.KeyEpoch < old.Site.KeyEpoch && k.Node.Has(cluster.ControlPlane) {
+		return step.Advise(errors.New("the kit is from an earlier stage of key rotation than this node"), currentKeys)
 	}
 	if old.Node.Name != k.Node.Name && old.Node.Address != k.Node.Address {
 		return step.Advise(fmt.Errorf("this node is %s, and the kit is that of %s", old.Node.Name, k.Node.Name),

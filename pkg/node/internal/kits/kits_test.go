@@ -5,6 +5,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/seal"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -32,17 +33,17 @@ func TestAnInstalledNodeTakesOnlyKitsThatItCanChangeTo(t *testing.T) {
 	} {
 		k := must(kit.Load(sampleKit, seal.Keys{}))
 		edit(k)
-		wantError(t, checkChange(must(kit.Load(sampleKit, seal.Keys{})), k), want)
+		expect.Error(t, checkChange(must(kit.Load(sampleKit, seal.Keys{})), k), want)
 	}
 }
 
 func TestANewerKitIsRefusedByName(t *testing.T) {
-	newer := bytes.Replace(must(os.ReadFile(sampleKit)), []byte(`"format": 1`), []byte(`"format": 2`), 1)
+	newer := bytes.Replace(must(os.ReadFile(sampleKit)), []byte(`"format": 1`), []byte(`"format": 3`), 1)
 	_, err := read(bytes.NewReader(newer), seal.Keys{})
-	wantError(t, err, "kit format 2 needs a newer nodeinstall")
+	expect.Error(t, err, "kit format 3 needs a newer nodeinstall")
 }
 
 // The agent of an older release reads the stored kit, and would refuse fields that it does not know.
 func TestAKitIsStoredAsItCame(t *testing.T) {
-	wantEqual(t, "bytes", must(os.ReadFile(sampleKit)), must(load(disk.Local(), sampleKit, seal.Keys{})).Raw)
+	expect.Equal(t, "bytes", must(os.ReadFile(sampleKit)), must(load(disk.Local(), sampleKit, seal.Keys{})).Raw)
 }

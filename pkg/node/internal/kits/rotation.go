@@ -81,3 +81,16 @@ func refusing(ctx context.Context, s *session.Session, k *kit.Kit) (names []stri
 	}
 	return names
 }
+
+const currentKeys = "use the site folder's current kit; if that folder is older than the cluster, " +
+	"rebuild it on a control plane with `nodeinstall site recover " + session.KitFile + " -o DIR`"
+
+// checkKeys refuses a kit that lacks one of a control plane's keys for secrets. Any of them may have been used.
+func checkKeys(have []string, next *kit.Kit) error {
+	lacking := next.Keyring().Lacks(have)
+	if lacking == "" || !next.Node.Has(cluster.ControlPlane) {
+		return nil
+	}
+	return step.Advise(
+		fmt.Errorf("the kit lacks this node's key for secrets %q, so nothing was changed", lacking), currentKeys)
+}

@@ -35,7 +35,8 @@ type Removal struct {
 
 // Of returns the members as a kit has them.
 func Of(k *kit.Kit) Members {
-	return Members{Generation: k.Site.Generation, Servers: k.Cluster.With(cluster.Etcd, cluster.ControlPlane)}
+	servers := cluster.WithoutSettings(k.Cluster.With(cluster.Etcd, cluster.ControlPlane)) // Every node reads them.
+	return Members{Generation: k.Site.Generation, Servers: servers}
 }
 
 // Named matches a node by its name.

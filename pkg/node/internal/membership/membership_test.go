@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/kit"
 )
@@ -77,9 +78,9 @@ func TestTheServersAreThoseListedAndNotRemoved(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h := drawHistory(t)
 		for _, name := range []string{"a", "b", "c", "d"} {
-			wantEqual(t, name+" is a server", slices.Contains(h.listed, name) && !h.removed[name], h.current.Lists(name))
+			expect.Equal(t, name+" is a server", slices.Contains(h.listed, name) && !h.removed[name], h.current.Lists(name))
 		}
-		wantEqual(t, "w1 is removed", h.removed["w1"], h.current.RemovedAt("w1") > 0)
+		expect.Equal(t, "w1 is removed", h.removed["w1"], h.current.RemovedAt("w1") > 0)
 	})
 }
 
@@ -87,8 +88,8 @@ func TestMergeHasOneEffectInAnyOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		known := rapid.SampledFrom(drawHistory(t).known)
 		a, b, c := known.Draw(t, "a"), known.Draw(t, "b"), known.Draw(t, "c")
-		wantEqual(t, "swapped", effect(Merge(a, b)), effect(Merge(b, a)))
-		wantEqual(t, "regrouped", effect(Merge(Merge(a, b), c)), effect(Merge(a, Merge(b, c))))
+		expect.Equal(t, "swapped", effect(Merge(a, b)), effect(Merge(b, a)))
+		expect.Equal(t, "regrouped", effect(Merge(Merge(a, b), c)), effect(Merge(a, Merge(b, c))))
 	})
 }
 
@@ -108,15 +109,15 @@ func TestARemovalOutlastsEveryClusterFile(t *testing.T) {
 	m := file(1, "a", "b", "c").Remove("b")
 	m = Merge(m, file(2, "a", "c"))
 	m = Merge(file(3, "a", "b", "c"), m)
-	wantEqual(t, "servers", "a c", namesOf(m.Servers))
-	wantEqual(t, "servers after a readmission", "a b c", namesOf(m.Readmit("b").Servers))
+	expect.Equal(t, "servers", "a c", namesOf(m.Servers))
+	expect.Equal(t, "servers after a readmission", "a b c", namesOf(m.Readmit("b").Servers))
 }
 
 func TestRemovingOrReadmittingTwiceCountsOnce(t *testing.T) {
 	removed := file(1, "a", "b").Remove("b")
-	wantEqual(t, "removed twice", removed, removed.Remove("b"))
+	expect.Equal(t, "removed twice", removed, removed.Remove("b"))
 	back := removed.Readmit("b")
-	wantEqual(t, "readmitted twice", back, back.Readmit("b"))
+	expect.Equal(t, "readmitted twice", back, back.Readmit("b"))
 	if again := back.Remove("b"); again.RemovedAt("b") <= removed.RemovedAt("b") {
 		t.Errorf("a second removal looks like the first: %+v", again)
 	}
@@ -125,7 +126,7 @@ func TestRemovingOrReadmittingTwiceCountsOnce(t *testing.T) {
 func TestAWorkerFollowsRemovalsThatARestoreSetBack(t *testing.T) {
 	restored := file(1, "a", "b", "c")
 	worker := Merge(restored, file(2, "a", "b", "c", "d")).Remove("b")
-	wantEqual(t, "servers", "a b c d", namesOf(worker.Follow(restored).Servers))
+	expect.Equal(t, "servers", "a b c d", namesOf(worker.Follow(restored).Servers))
 }
 
 // struckOff is how release 0.1 recorded the removal of b from a, b and c.
@@ -138,13 +139,13 @@ func struckOff() Members {
 func TestARemovalByTheFirstReleaseIsInferred(t *testing.T) {
 	listed := file(1, "a", "b", "c")
 	inferred := struckOff().InferRemovals(listed)
-	wantEqual(t, "inferred", listed.Remove("b"), inferred)
-	wantEqual(t, "inferred twice", inferred, inferred.InferRemovals(listed))
-	wantEqual(t, "merged with a node that has not inferred it", inferred, Merge(struckOff(), inferred))
+	expect.Equal(t, "inferred", listed.Remove("b"), inferred)
+	expect.Equal(t, "inferred twice", inferred, inferred.InferRemovals(listed))
+	expect.Equal(t, "merged with a node that has not inferred it", inferred, Merge(struckOff(), inferred))
 }
 
 func TestAServerThatAnotherFileAddsIsNotTakenForRemoved(t *testing.T) {
-	wantEqual(t, "members", struckOff(), struckOff().InferRemovals(file(2, "a", "c", "d")))
+	expect.Equal(t, "members", struckOff(), struckOff().InferRemovals(file(2, "a", "c", "d")))
 }
 
 func TestOverGivesTheClusterAsItIsNow(t *testing.T) {
@@ -162,11 +163,11 @@ func TestOverGivesTheClusterAsItIsNow(t *testing.T) {
 		"its own removal":       {Of(k).Remove("a"), "a b c w1"},
 		"a newer file, less it": {file(3, "b"), "a b w1"},
 	} {
-		wantEqual(t, name, c.want, namesOf(c.members.Over(k).Nodes))
+		expect.Equal(t, name, c.want, namesOf(c.members.Over(k).Nodes))
 	}
-	wantEqual(t, "the kit afterwards", kitFor(2, "a", "b", "c", "w1"), k)
+	expect.Equal(t, "the kit afterwards", kitFor(2, "a", "b", "c", "w1"), k)
 }
 
 func TestOverLeavesOutAServerThatTheFirstReleaseRemoved(t *testing.T) {
-	wantEqual(t, "nodes", "a c w1", namesOf(struckOff().Over(kitFor(1, "a", "b", "c", "w1")).Nodes))
+	expect.Equal(t, "nodes", "a c w1", namesOf(struckOff().Over(kitFor(1, "a", "b", "c", "w1")).Nodes))
 }

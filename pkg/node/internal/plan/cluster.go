@@ -15,6 +15,7 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/etcdops"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/extras"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/readiness"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
@@ -48,6 +49,7 @@ func (p *plan) joinCluster() []step.Step {
 			steps = append(steps, s.Run.Await("dns", readiness.PodTraffic(s, p.node)))
 		}
 	}
+	steps = append(steps, p.finishKeysSteps()...)
 	steps = append(steps, p.leftoversStep())
 	if p.opts.Thorough {
 		steps = append(steps, p.jobSteps()...)
@@ -77,7 +79,9 @@ func (p *plan) controlPlaneDuties() []step.Step {
 			return s.UntilAPI(ctx, "the API to label the nodes", labelNodes(false))
 		},
 	}}
+	steps = append(steps, extras.Steps(s, p.node, p.opts.Thorough)...) // An add-on may need a volume.
 	steps = append(steps, apps.AddonSteps(s, s.State.ControlPlane, p.opts.Addons)...)
+	steps = append(steps, extras.YieldSteps(s, p.node)...)
 	if s.State.Target != "" { // An upgrade must not wait for applications.
 		return steps
 	}
@@ -117,7 +121,7 @@ func CoreRollout(s *session.Session) step.Wait {
 	objects := sync.OnceValues(func() ([]kube.Object, error) { return coreObjects(s.Node()) })
 	return step.Wait{
 		For:     "the new kube-proxy, pod network and DNS",
-		Explain: s.Clients.ExplainPods,
+		Explain: s.Clients.ExplainPods(kube.DNSPod),
 		Probe: s.WithAPI(func(ctx context.Context, api kube.API) error {
 			all, err := objects()
 			if err != nil {
@@ -136,7 +140,7 @@ func (p *plan) refreshSystemPods() []step.Step {
 	if !reissues || !p.node.Has(cluster.ControlPlane) {
 		return nil
 	}
-	steps := []step.Step{p.coreObjects().Step(s), s.Run.Await("cluster", CoreRollout(s))}
+	steps := append(extras.Steps(s, p.node, false), p.coreObjects().Step(s), s.Run.Await("cluster", CoreRollout(s)))
 	for i, refresh := range steps {
 		steps[i].Check = func(ctx context.Context) []step.Change {
 			if etcdops.IsFull(ctx, s) { // The kit may be what raises the quota. The pods then follow later.

@@ -2,9 +2,6 @@ package plan
 
 import (
 	"encoding/json"
-	"testing"
-
-	"github.com/google/go-cmp/cmp"
 )
 
 func must[T any](v T, err error) T {
@@ -17,11 +14,4 @@ func must[T any](v T, err error) T {
 func fromJSON[T any](data []byte) (value T) {
 	must(0, json.Unmarshal(data, &value))
 	return value
-}
-
-func wantEqual[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
 }

@@ -28,20 +28,24 @@ const Renewal = "certificates"
 func (p *plan) writeFiles() []step.Step {
 	s := p.s
 	steps := slices.Concat(
-		[]step.Step{s.Bundles.StageStep(s.Out, s.State.InUse(), p.opts.Thorough), s.SaveStep("verify")},
+		s.Bundles.StageSteps(s.Run, s.State.InUse(), p.opts.Thorough),
+		[]step.Step{s.SaveStep("verify")},
 		p.packageSteps(),
 		p.refreshSystemPods(),
 		hostprep.Steps(s, p.node, p.components),
-		[]step.Step{s.FilesStep("programs", "install programs", p.programs()), hostprep.SudoStep(s), p.credentialsStep()})
+		[]step.Step{s.FilesStep("programs", "install programs", p.programs()), hostprep.RootStep(s, p.node)},
+		[]step.Step{hostprep.SudoStep(s), p.credentialsStep()},
+		[]step.Step{p.siteFilesStep()})
 	if p.node.Has(cluster.ControlPlane) {
 		steps = append(steps, p.kubeadmStep())
 	}
 	return append(steps, p.unitsStep())
 }
 
-// packageSteps are for `status` and `repair`. The commands that bring a bundle install its packages in preflight.
+// packageSteps are for `status` and `repair`, and for the applications that a new node takes from
+// the cluster. The commands that bring a bundle install its packages in preflight.
 func (p *plan) packageSteps() []step.Step {
-	if !p.opts.Thorough {
+	if !p.opts.Thorough && (p.s.State.Installed || len(p.s.State.Apps) == 0) {
 		return nil
 	}
 	return packages.RepairSteps(p.s)
@@ -132,7 +136,8 @@ func (p *plan) leftovers() []string {
 	files = slices.Concat(files, p.credentials.Files, p.programs())
 	var paths []string
 	for _, group := range []string{
-		component.UnitsGroup, component.SettingsGroup, component.BalancerGroup, certs.Group, bundles.ProgramsGroup,
+		component.UnitsGroup, component.SettingsGroup, component.BalancerGroup, component.SiteGroup,
+		certs.Group, bundles.ProgramsGroup,
 	} {
 		paths = append(paths, p.s.Ledger.LeftOver(group, files)...)
 	}
@@ -153,13 +158,15 @@ func (p *plan) leftoversStep() step.Step {
 		},
 		Apply: func(ctx context.Context) error {
 			paths := p.leftovers()
+			own := s.Ledger.Group(component.UnitsGroup) // A unit among the site's files is not kubeferry's to stop.
 			for _, file := range paths {
-				if path.Dir(file)+"/" != config.UnitDir {
+				if path.Dir(file)+"/" != config.UnitDir || !slices.Contains(own, file) {
 					continue
 				}
 				if err := s.Host.Units.Stop(ctx, path.Base(file)); err != nil {
 					return err
 				}
+				s.Host.Units.Forget(ctx, path.Base(file)) // One that had to be killed would stay listed as failed.
 			}
 			if err := s.Ledger.Release(paths); err != nil {
 				return err
@@ -192,7 +199,8 @@ func AssumeLedger(s *session.Session, n desired.Node) {
 		ledger.InGroup(certs.Group, credentials...),
 		s.Bundles.Programs(&s.State, all.RunBy()),
 		hostprep.Files(n, all),
-		[]ledger.File{component.EtcdGuardFile(n), cniFile()})
+		hostprep.RootFiles(s.Host, n),
+		[]ledger.File{component.EtcdGuardFile(n), cniFile(n)})
 	for _, c := range all {
 		if c.Stage == component.ControlPlane {
 			files = append(files, ledger.File{Path: config.Manifests + c.Name + ".yaml"})
@@ -205,4 +213,6 @@ func AssumeLedger(s *session.Session, n desired.Node) {
 	s.Ledger.Assume(files, folders)
 }
 
-func cniFile() ledger.File { return ledger.InGroup("cni", config.CNIFile())[0] }
+func cniFile(n desired.Node) ledger.File {
+	return ledger.InGroup("cni", n.Private(config.CNIFile()))[0]
+}

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubeferry/kubeferry/internal/expect"
 )
 
 // The sample is a patch that release 0.1.0 made. It is never regenerated.
@@ -24,9 +26,9 @@ var releasedLabels = managedLabels{3, map[string]string{"tier": "core"}, []strin
 
 func TestANodeIsLabelledAsTheReleaseDid(t *testing.T) {
 	p, _ := releasedLabels.patch(corev1.Node{})
-	wantEqual(t, "patch", string(must(os.ReadFile(releasedPatch))), string(must(json.Marshal(p))))
+	expect.Equal(t, "patch", string(must(os.ReadFile(releasedPatch))), string(must(json.Marshal(p))))
 	_, needed := releasedLabels.patch(markedNode())
-	wantEqual(t, "it is labelled again", false, needed)
+	expect.Equal(t, "it is labelled again", false, needed)
 }
 
 func TestManagedLabelsLeaveOthersAlone(t *testing.T) {
@@ -34,13 +36,14 @@ func TestManagedLabelsLeaveOthersAlone(t *testing.T) {
 	if !needed {
 		t.Fatal("a newer kit changes nothing")
 	}
-	wantEqual(t, "labels", map[string]*string{"tier": nil, "new": new("y"), ManagedLabel: new("true")}, p.Metadata.Labels)
+	labels := map[string]*string{"tier": nil, "new": new("y"), ManagedLabel: new("true")}
+	expect.Equal(t, "labels", labels, p.Metadata.Labels)
 	taints := []corev1.Taint{{Key: "theirs", Effect: "NoExecute"}, {Key: "new", Value: "y", Effect: "NoSchedule"}}
-	wantEqual(t, "taints", taints, *p.Spec.Taints)
-	wantEqual(t, "the version that the taints were read at", "7", p.Metadata.ResourceVersion)
+	expect.Equal(t, "taints", taints, *p.Spec.Taints)
+	expect.Equal(t, "the version that the taints were read at", "7", p.Metadata.ResourceVersion)
 }
 
 func TestAnOlderKitChangesNoLabel(t *testing.T) {
 	_, needed := managedLabels{Generation: 2}.patch(markedNode())
-	wantEqual(t, "needed", false, needed)
+	expect.Equal(t, "needed", false, needed)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/hostprep"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/membership"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/readiness"
@@ -77,27 +78,35 @@ func (p *plan) readmit(ctx context.Context, api kube.API, members membership.Mem
 	if err := s.Save(); err != nil {
 		return err
 	}
+	return Readmit(ctx, api, p.node, revision)
+}
+
+// Readmit creates a worker's Node so that it ends the removal of a revision, if there is one.
+func Readmit(ctx context.Context, api kube.API, n desired.Node, revision int) error {
+	if revision == 0 {
+		return nil
+	}
 	var object corev1.Node
-	object.Name = p.node.Name
+	object.Name = n.Name
 	object.Annotations = map[string]string{ReadmittedAnnotation: strconv.Itoa(revision)}
-	_, taints := p.node.Marks()
+	_, taints := n.Marks()
 	for _, taint := range taints {
 		object.Spec.Taints = append(object.Spec.Taints, kube.ParseTaint(taint))
 	}
 	if err := api.CreateNode(ctx, object); !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	existing, err := api.Node(ctx, p.node.Name)
+	existing, err := api.Node(ctx, n.Name)
 	if err != nil || existing.Annotations[ReadmittedAnnotation] == strconv.Itoa(revision) {
 		return err
 	}
-	return step.Advise(fmt.Errorf("the removal of the earlier %s has not finished", p.node.Name),
-		"run `nodeinstall remove %s` on a control plane", p.node.Name)
+	return step.Advise(fmt.Errorf("the removal of the earlier %s has not finished", n.Name),
+		"run `nodeinstall remove %s` on a control plane", n.Name)
 }
 
 func (p *plan) podNetworkSteps() []step.Step {
 	s := p.s
-	var steps []step.Step
+	steps := []step.Step{hostprep.EgressStep(s.Host, p.node)}
 	if s.State.Installed || p.kubeletRan {
 		steps = append(steps, p.registerStep())
 	}
@@ -106,7 +115,7 @@ func (p *plan) podNetworkSteps() []step.Step {
 	}
 	subnet := step.Wait{
 		For:     "this node's share of the pod network",
-		Explain: s.Clients.ExplainPods,
+		Explain: s.Clients.ExplainPods(kube.Labelled("app", "flannel").On(p.node.Name)),
 		Probe: func(context.Context) error {
 			if !s.Host.Exists(component.FlannelSubnet) {
 				return errors.New("flannel has not started here")
@@ -118,7 +127,7 @@ func (p *plan) podNetworkSteps() []step.Step {
 		p.podRangeStep(),
 		hostprep.PodRoutesStep(s.Host, p.node),
 		s.Run.Await("node", readiness.Watching(s, subnet, config.Kubelet, config.Containerd)),
-		s.FilesStep("node", "configure the pod network", []ledger.File{cniFile()}))
+		s.FilesStep("node", "configure the pod network", []ledger.File{cniFile(p.node)}))
 }
 
 // registerStep restarts a kubelet whose Node is gone, as after a restore. It registers only at its start.

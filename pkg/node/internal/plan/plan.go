@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -22,6 +23,7 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/rollout"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/virtualip"
 )
 
 // Options are how an operation departs from `up`.
@@ -101,7 +103,10 @@ func Converge(ctx context.Context, s *session.Session, opts Options) error {
 	if err := start(ctx); err != nil {
 		return err
 	}
-	if err := s.Run.Run(ctx, p.joinCluster()...); err != nil {
+	if err := p.leaveEvents(ctx); err != nil {
+		return err
+	}
+	if err := s.Run.RunTitled(ctx, "3/3 cluster", p.joinCluster()...); err != nil {
 		return err
 	}
 	return p.catchUp(ctx)
@@ -113,15 +118,28 @@ func (p *plan) validate(ctx context.Context) error {
 	if p.noCredentials != nil && !s.Run.DryRun {
 		return p.noCredentials
 	}
+	if fields := p.node.UnreadableFields(); len(fields) > 0 && (s.TriesKit() || !s.State.Installed) {
+		return step.Advise(
+			fmt.Errorf("the kit has %s, which the bundle's kubeferry 0.1 cannot read", strings.Join(fields, ", ")),
+			"first give the nodes a bundle that this kubeferry has built; to get a site folder without that, "+
+				"run `nodeinstall site recover %s -o DIR` on a control plane", session.KitFile)
+	}
 	if !s.State.Installed { // It has no programs to ask yet. Each is asked before its first start.
 		return nil
+	}
+	if err := virtualip.Admit(ctx, s); err != nil {
+		return err
+	}
+	isNew := s.TriesKit() // checkKeys may make the kit the node's own at once.
+	if err := p.checkKeys(ctx); err != nil {
+		return err
 	}
 	if s.TriesKit() && !p.credentials.CutOver {
 		if err := rollout.RefuseFailedKit(ctx, s); err != nil {
 			return err
 		}
 	}
-	if s.TriesKit() || (p.opts.Thorough || s.Lost.Kit) && !s.Run.DryRun {
+	if isNew || (p.opts.Thorough || s.Lost.Kit) && !s.Run.DryRun {
 		if err := flagcheck.Check(ctx, s, s.State.Parts, p.components...); err != nil {
 			return fmt.Errorf("nothing was changed, as %w", err)
 		}
@@ -131,7 +149,7 @@ func (p *plan) validate(ctx context.Context) error {
 
 // start writes the node's files and has its programs run with them.
 func (p *plan) start(ctx context.Context) error {
-	if err := p.s.Run.Run(ctx, p.writeFiles()...); err != nil {
+	if err := p.s.Run.RunTitled(ctx, "1/3 files", p.writeFiles()...); err != nil {
 		return err
 	}
 	p.describe()
@@ -140,7 +158,7 @@ func (p *plan) start(ctx context.Context) error {
 			return err
 		}
 	}
-	return p.s.Run.Run(ctx, slices.Concat(p.startServices(), p.startKubernetes())...)
+	return p.s.Run.RunTitled(ctx, "2/3 services", slices.Concat(p.startServices(), p.startKubernetes())...)
 }
 
 // tryKit makes a kit the node's own only once all that it changes is healthy.
@@ -187,6 +205,9 @@ func undo(ctx context.Context, s *session.Session) error {
 			return err
 		}
 	}
+	if err := p.leaveEvents(ctx); err != nil {
+		return err
+	}
 	if err := p.awaitUnproven(ctx); err != nil {
 		return err
 	}
@@ -220,7 +241,7 @@ func Follow(ctx context.Context, s *session.Session) error {
 	if p.node.Has(cluster.ControlPlane) {
 		steps = append(steps, p.credentialsStep(), p.kubeadmStep())
 	}
-	if err := s.Run.Run(ctx, steps...); err != nil {
+	if err := s.Run.Run(ctx, append(steps, p.eventsSteps()...)...); err != nil {
 		return err
 	}
 	p.describe()
@@ -228,6 +249,9 @@ func Follow(ctx context.Context, s *session.Session) error {
 		if err := s.Run.Run(ctx, rollout.Step(s, p.node, c, "control plane")); err != nil {
 			return err
 		}
+	}
+	if err := p.leaveEvents(ctx); err != nil {
+		return err
 	}
 	s.State.Following = false
 	return s.Save()

@@ -98,7 +98,7 @@ func (p *plan) awaitUnproven(ctx context.Context) error {
 func (p *plan) newPodsWork(workloads []kube.Object) step.Wait {
 	return step.Wait{
 		For:     "the new system pods",
-		Explain: p.s.Clients.ExplainPods,
+		Explain: p.s.Clients.ExplainPods(kube.DNSPod),
 		Probe: p.s.WithAPI(func(ctx context.Context, api kube.API) error {
 			for _, workload := range workloads {
 				if err := newPodWorks(ctx, api, workload); err != nil {
@@ -128,7 +128,8 @@ func newPodWorks(ctx context.Context, api kube.API, workload kube.Object) error 
 	}
 	for _, pod := range pods {
 		if statuses := pod.Status.ContainerStatuses; len(statuses) > 0 && statuses[0].RestartCount >= 2 {
-			return step.Fatal(&readiness.CrashLoop{Name: workload.GetName(), Log: api.Troubles(ctx, pod.Spec.NodeName)})
+			log := api.Troubles(ctx, pod.Spec.NodeName, func(p corev1.Pod) bool { return p.Name == pod.Name })
+			return step.Fatal(&readiness.CrashLoop{Name: workload.GetName(), Log: log})
 		}
 	}
 	return fmt.Errorf("%s has no new pod that is ready", workload)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubeferry/kubeferry/internal/catalog"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/kube"
@@ -39,7 +40,7 @@ func (p *plan) startServices() []step.Step {
 	}
 	if p.node.IsServer() {
 		etcd = append(p.checkFlags(p.components.At(component.Store)...), etcd...)
-		etcd = append(etcd, p.quorumSteps()...)
+		etcd = slices.Concat(etcd, p.quorumSteps(), p.eventsSteps())
 	}
 	var daemons []step.Step
 	for _, c := range p.components.At(component.Daemon) {
@@ -99,13 +100,25 @@ func (p *plan) importSteps() []step.Step {
 		return opens && (image.Component == "pause" || image.Component == config.APIServer)
 	}
 	urgent := apps.ImportStep(s, urgentImages, isUrgent)
-	others := apps.ImportStep(s, otherImages, func(image bundles.Image) bool { return !isUrgent(image) && !isApp(image) })
+	isExtra := func(image bundles.Image) bool { return catalog.ExtraOf(image.Component) != "" }
+	others := apps.ImportStep(s, otherImages, func(image bundles.Image) bool {
+		return !isUrgent(image) && !isApp(image) && !isExtra(image)
+	})
 	applications := apps.ImportStep(s, "import the applications' images", isApp)
 	urgent.Background = true
 	others.Background = true
 	others.After = []string{urgentImages}
 	applications.Optional = true
-	return []step.Step{urgent, others, applications}
+	steps := []step.Step{urgent, others, applications}
+	if !slices.ContainsFunc(s.Bundles.Images(s.State.InUse()), isExtra) {
+		return steps
+	}
+	// The kubelet does not wait for these. A pod that comes sooner gets its image from the node's bundle service.
+	optional := apps.ImportStep(s, "import the extras' images", isExtra)
+	optional.Background = true
+	optional.After = []string{otherImages}
+	optional.Optional = true
+	return append(steps, optional)
 }
 
 // checkFlags asks the programs of a new node, which validate could not.
@@ -172,11 +185,10 @@ func (p *plan) startKubernetes() []step.Step {
 		needs = urgentImages
 	}
 	const phase = "control plane"
-	api := p.components.Named(config.APIServer)
 	return slices.Concat(
+		p.admitKeysSteps(),
 		p.startSteps(kubelet, phase, needs),
-		p.startSteps(api, phase),
-		[]step.Step{p.await(api, phase)},
+		p.apiServerSteps(phase),
 		p.startSteps(p.components.Named(config.ControllerManager), phase, otherImages),
 		p.startSteps(p.components.Named(config.Scheduler), phase),
 		p.checkFlags(p.components.At(component.InCluster)...))

@@ -40,7 +40,8 @@ func NodeReady(s *session.Session, n desired.Node) step.Wait {
 		}
 		return kube.NodeReady(object)
 	})
-	w := step.Wait{For: "the node to be Ready", Probe: probe, Explain: s.Clients.ExplainPods}
+	explain := s.Clients.ExplainPods(kube.PodFilter(kube.NetworkPod).On(n.Name))
+	w := step.Wait{For: "the node to be Ready", Probe: probe, Explain: explain}
 	return Watching(s, w, config.Kubelet, config.Containerd)
 }
 
@@ -60,7 +61,8 @@ func DNS(s *session.Session, n desired.Node) step.Wait {
 		defer cancel()
 		return s.Host.Peers.Resolve(ctx, server, "kubernetes.default.svc."+network.Domain+".") == nil
 	}
-	return step.Wait{For: "the cluster's DNS", Explain: s.Clients.ExplainPods, Probe: func(ctx context.Context) error {
+	explain := s.Clients.ExplainPods(kube.DNSPod)
+	return step.Wait{For: "the cluster's DNS", Explain: explain, Probe: func(ctx context.Context) error {
 		for range 3 { // One lost packet is no fault.
 			if resolves(ctx) {
 				return nil

@@ -18,3 +18,13 @@ func TestACrashLogStartsWithThePanic(t *testing.T) {
 		}
 	}
 }
+
+func TestEtcdsLogIsShownInWords(t *testing.T) {
+	log := `{"level":"info","ts":"2026-01-01T00:00:00Z","msg":"starting"}
+{"level":"fatal","caller":"etcd.go:204","msg":"discovery failed","error":"wal: crc mismatch","stacktrace":"main"}
+{"level":"cut sho`
+	const want = "info: starting\nfatal: discovery failed: wal: crc mismatch\n" + `{"level":"cut sho`
+	if got := crashLog(log); got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}

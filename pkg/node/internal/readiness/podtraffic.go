@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/host"
+	"github.com/kubeferry/kubeferry/internal/node/kube"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
@@ -38,7 +39,7 @@ func PodTraffic(s *session.Session, n desired.Node) step.Wait {
 					strings.Join(obstacles, ", "), n.Cluster.Network.Pods)
 			}
 			return "check that every node forwards " + n.Cluster.Network.Pods +
-				", and that the nodes reach each other on UDP 8472\n" + s.Clients.ExplainPods(ctx)
+				", and that the nodes reach each other on UDP 8472\n" + s.Clients.ExplainPods(kube.DNSPod)(ctx)
 		},
 	}
 }

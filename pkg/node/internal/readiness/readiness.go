@@ -36,7 +36,11 @@ func Running(ctx context.Context, s *session.Session, c component.Component) (bo
 // Of is the wait for a component to work with its current files.
 func Of(s *session.Session, n desired.Node, c component.Component) step.Wait {
 	if c.Stage == component.ControlPlane {
-		return Watching(s, staticPod(s, n, c), config.Kubelet, config.Containerd)
+		w := staticPod(s, n, c)
+		if c.Ready == component.ServesAPI {
+			w = authorizing(s, n.Node.Node, w)
+		}
+		return Watching(s, w, config.Kubelet, config.Containerd)
 	}
 	return Watching(s, step.Wait{
 		For: c.Name,
@@ -50,17 +54,17 @@ func Of(s *session.Session, n desired.Node, c component.Component) step.Wait {
 			}
 			return Serving(ctx, s, n, c)
 		},
-		Explain: UnitLog(s, c.Unit),
+		Log: UnitLog(s, c.Unit),
 	}, c.Unit)
 }
 
-// UnitLog explains a wait by a unit's last log lines, unless it is only taking its time to stop.
+// UnitLog explains a failed wait by a unit's last log lines, unless it is only taking its time to stop.
 func UnitLog(s *session.Session, name string) func(context.Context) string {
 	return func(ctx context.Context) string {
 		if unit, _ := s.Host.Units.State(ctx, name); unit.Active == "deactivating" {
 			return ""
 		}
-		return s.Host.Units.Journal(ctx, name, logLines)
+		return crashLog(s.Host.Units.Journal(ctx, name, logLines))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/membership"
@@ -71,16 +72,16 @@ func TestTheReleasedRecordMeansTheSame(t *testing.T) {
 		Addons:     map[string]digest.Digest{"shop": digest.FromString("shop")},
 		Rollout:    Progress{Target: sampleReport.Target, Waiting: "cp1: etcd", Failed: "w1: kubelet failed"},
 	}
-	wantEqual(t, "record", want, must(Read(t.Context(), apiWith(sample("record.json")))))
+	expect.Equal(t, "record", want, must(Read(t.Context(), apiWith(sample("record.json")))))
 }
 
 func TestAReleasedClusterAdmitsItsOwnBundle(t *testing.T) {
 	r := must(Decode(sample("record.json")))
-	wantError(t, r.Release.Admits(releaseOf(t, sampleContents())), "")
+	expect.Error(t, r.Release.Admits(releaseOf(t, sampleContents())), "")
 }
 
 func TestAReleasedRecordIsNotRewrittenWithoutNeed(t *testing.T) {
-	wantError(t, Amend(t.Context(), apiWith(sample("record.json")), true, func(*Record) error { return nil }), "")
+	expect.Error(t, Amend(t.Context(), apiWith(sample("record.json")), true, func(*Record) error { return nil }), "")
 }
 
 func TestTheReleaseStillReadsTheRecord(t *testing.T) {
@@ -92,29 +93,29 @@ func TestTheReleaseStillReadsTheRecord(t *testing.T) {
 		r.Restored = "c2"
 		return nil
 	})
-	wantError(t, err, "")
-	wantEqual(t, "writes", 1, api.writes)
-	wantEqual(t, "record", fromJSON[releasedRecord](sample("record.json")), fromJSON[releasedRecord](api.record()))
+	expect.Error(t, err, "")
+	expect.Equal(t, "writes", 1, api.writes)
+	expect.Equal(t, "record", fromJSON[releasedRecord](sample("record.json")), fromJSON[releasedRecord](api.record()))
 }
 
 func TestTheReleasedReportMeansTheSame(t *testing.T) {
-	wantEqual(t, "report", sampleReport, decode[turns.Report](string(sample("report.json"))))
-	wantEqual(t, "written again", string(sample("report.json")), encode(sampleReport))
+	expect.Equal(t, "report", sampleReport, decode[turns.Report](string(sample("report.json"))))
+	expect.Equal(t, "written again", string(sample("report.json")), encode(sampleReport))
 }
 
 func TestTheReleaseStillReadsAReport(t *testing.T) {
 	report := sampleReport
 	report.Aborted = "release"
 	written := []byte(encode(report))
-	wantEqual(t, "report", fromJSON[releasedReport](sample("report.json")), fromJSON[releasedReport](written))
+	expect.Equal(t, "report", fromJSON[releasedReport](sample("report.json")), fromJSON[releasedReport](written))
 }
 
 func TestANewerRecordIsRefusedByNameAndLeftAlone(t *testing.T) {
 	api := apiWith([]byte(`{"members": "of another type now", "format": 2}`))
 	err := Amend(t.Context(), api, false, func(*Record) error { return nil })
-	wantError(t, err, "record format 2 needs a newer nodeinstall")
-	wantEqual(t, "waiting is no use", true, step.IsFatal(err))
-	wantEqual(t, "writes", 0, api.writes)
+	expect.Error(t, err, "record format 2 needs a newer nodeinstall")
+	expect.Equal(t, "waiting is no use", true, step.IsFatal(err))
+	expect.Equal(t, "writes", 0, api.writes)
 }
 
 func FuzzDecode(f *testing.F) {
@@ -123,13 +124,13 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r, err := Decode(data)
 		if err != nil {
-			wantEqual(t, "what comes with an error", Record{}, r)
+			expect.Equal(t, "what comes with an error", Record{}, r)
 			return
 		}
 		if r.Format > format {
 			t.Errorf("it accepted format %d", r.Format)
 		}
 		written := encode(r)
-		wantEqual(t, "written again", written, encode(must(Decode([]byte(written)))))
+		expect.Equal(t, "written again", written, encode(must(Decode([]byte(written)))))
 	})
 }

@@ -13,6 +13,9 @@ import (
 // Key is a value in etcd, stored as JSON. The zero value stands for none.
 type Key[T any] string
 
+// Prefix starts every key of kubeferry's.
+const Prefix = "/kubeferry/"
+
 // The keys that every server reads.
 const (
 	// MembersKey is where membership changes. The ConfigMap has a copy, for the workers.

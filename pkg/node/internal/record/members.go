@@ -29,8 +29,8 @@ func known(s *session.Session) membership.Members {
 func ReadMembers(ctx context.Context, s *session.Session) (membership.Members, error) {
 	n := s.Node()
 	if !n.IsServer() {
-		r, err := Fetch(ctx, s)
-		return known(s).Follow(r.Members), err
+		members, _, err := ReadAsWorker(ctx, s)
+		return members, err
 	}
 	c, err := s.Clients.Etcd()
 	if err != nil {
@@ -43,6 +43,12 @@ func ReadMembers(ctx context.Context, s *session.Session) (membership.Members, e
 		stored = r.Members.InferRemovals(membership.Of(s.Own.Kit))
 	}
 	return membership.Merge(stored, known(s)), err
+}
+
+// ReadAsWorker is ReadMembers for a worker, with the record that they come from.
+func ReadAsWorker(ctx context.Context, s *session.Session) (membership.Members, Record, error) {
+	r, err := Fetch(ctx, s)
+	return known(s).Follow(r.Members), r, err
 }
 
 // Fetch reads the record through the cluster's endpoint.

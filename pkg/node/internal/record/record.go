@@ -100,6 +100,10 @@ type Record struct {
 	Settings int `json:"settings,omitempty"`
 	// Restored is the ID of the last restored etcd cluster that the record was corrected for.
 	Restored string `json:"restored,omitempty"`
+	// Orders changes when workers should ask a control plane for their assignments. It is empty until the first.
+	Orders string `json:"orders,omitempty"`
+	// Tokens changes when nodes should look whether their pods need new tokens. It is empty until a key rotation.
+	Tokens string `json:"tokens,omitempty"`
 }
 
 // HasNewestConfig reports whether a control plane with this kit and release may change the cluster's objects.
@@ -140,6 +144,11 @@ func get(ctx context.Context, api kube.API) (Record, corev1.ConfigMap, error) {
 func Read(ctx context.Context, api kube.API) (Record, error) {
 	r, _, err := get(ctx, api)
 	return r, err
+}
+
+// Watch returns a channel that is closed when the record changes, or the watch ends.
+func Watch(ctx context.Context, api kube.API) (<-chan struct{}, error) {
+	return api.WatchConfigMap(ctx, name)
 }
 
 var errOutOfDate = errors.New("the cluster's record is out of date")
@@ -183,6 +192,9 @@ func (o Offer) Outdates(r Record) bool { return o.Restored != "" && r.Restored !
 // Into takes from the offer only what is newer than the record.
 func (o Offer) Into(r *Record) {
 	r.Settings = max(cmp.Or(r.Settings, r.Members.Generation), o.Settings)
+	if r.Release.Digest == "" { // There are no objects yet, even if an etcd node has a newer kit.
+		r.Settings = o.Settings
+	}
 	if o.Outdates(*r) { // The nodes may have been upgraded, or reinstalled, since the backup.
 		r.Restored = o.Restored
 		r.Settings = o.Settings

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -34,7 +35,7 @@ func TestStaleNodesCannotTakeTheRecordBack(t *testing.T) {
 		{Offer{Settings: 2, Release: named("one", "1.33"), Previous: "two"}, "2 two"},
 	} {
 		c.offer.Into(&r)
-		wantEqual(t, fmt.Sprintf("after %+v", c.offer), c.want, fmt.Sprint(r.Settings, " ", r.Release.Digest))
+		expect.Equal(t, fmt.Sprintf("after %+v", c.offer), c.want, fmt.Sprint(r.Settings, " ", r.Release.Digest))
 	}
 }
 
@@ -43,10 +44,10 @@ func TestARestoredRecordIsCorrectedOnce(t *testing.T) {
 	Offer{Release: named("after", "1.33.2"), Settings: 4, Restored: "c2"}.Into(&r)
 	Offer{Release: named("before", "1.33.1"), Settings: 3, Restored: "c2"}.Into(&r)
 	want := Record{Release: named("after", "1.33.2"), Superseded: []digest.Digest{"before"}, Settings: 4, Restored: "c2"}
-	wantEqual(t, "record", want, r)
-	wantEqual(t, "the first may apply objects", true, r.HasNewestConfig(4, "after"))
-	wantEqual(t, "an older kit may", false, r.HasNewestConfig(3, "after"))
-	wantEqual(t, "an older bundle may", false, r.HasNewestConfig(4, "before"))
+	expect.Equal(t, "record", want, r)
+	expect.Equal(t, "the first may apply objects", true, r.HasNewestConfig(4, "after"))
+	expect.Equal(t, "an older kit may", false, r.HasNewestConfig(3, "after"))
+	expect.Equal(t, "an older bundle may", false, r.HasNewestConfig(4, "before"))
 }
 
 func setSettings(r *Record) error {
@@ -56,45 +57,45 @@ func setSettings(r *Record) error {
 
 func TestADamagedRecordIsWrittenAnew(t *testing.T) {
 	api := apiWith([]byte(`{"format": 1, "mem`))
-	wantError(t, Amend(t.Context(), api, true, setSettings), "out of date")
-	wantEqual(t, "writes in a dry run", 0, api.writes)
-	wantError(t, Amend(t.Context(), api, false, setSettings), "")
-	wantEqual(t, "record", Record{Format: 1, Settings: 2}, must(Read(t.Context(), api)))
+	expect.Error(t, Amend(t.Context(), api, true, setSettings), "out of date")
+	expect.Equal(t, "writes in a dry run", 0, api.writes)
+	expect.Error(t, Amend(t.Context(), api, false, setSettings), "")
+	expect.Equal(t, "record", Record{Format: 1, Settings: 2}, must(Read(t.Context(), api)))
 }
 
 func TestAnAPIErrorIsNotTakenForNoRecord(t *testing.T) {
 	api := apiWith(sample("record.json"))
 	api.err = errors.New("etcdserver: request timed out")
 	err := Amend(t.Context(), api, false, setSettings)
-	wantError(t, err, "timed out")
-	wantEqual(t, "it is unknown", true, step.ChangeOf(err).Unknown)
-	wantEqual(t, "writes", 0, api.writes)
+	expect.Error(t, err, "timed out")
+	expect.Equal(t, "it is unknown", true, step.ChangeOf(err).Unknown)
+	expect.Equal(t, "writes", 0, api.writes)
 }
 
 func TestAnUnchangedKeyNeedsNoRoomInEtcd(t *testing.T) {
 	full := &stubEtcd{keys: map[string]string{}}
 	key := Trials.Key("cp1")
-	wantError(t, key.Set(t.Context(), full, false, Trial{Generation: 1}), "")
+	expect.Error(t, key.Set(t.Context(), full, false, Trial{Generation: 1}), "")
 	full.writeErr = etcd.ErrFull
-	wantError(t, key.Set(t.Context(), full, false, Trial{Generation: 1}), "")
-	wantError(t, key.Set(t.Context(), full, false, Trial{Generation: 2}), "NOSPACE")
+	expect.Error(t, key.Set(t.Context(), full, false, Trial{Generation: 1}), "")
+	expect.Error(t, key.Set(t.Context(), full, false, Trial{Generation: 2}), "NOSPACE")
 }
 
 func TestAnUpdateDoesNotOverwriteAnotherNodes(t *testing.T) {
 	store := &stubEtcd{keys: map[string]string{}}
 	theirs := membership.Members{}.Remove("a")
 	_, err := MembersKey.Update(t.Context(), store, false, func(m membership.Members) membership.Members {
-		wantError(t, MembersKey.Set(t.Context(), store, false, theirs), "")
+		expect.Error(t, MembersKey.Set(t.Context(), store, false, theirs), "")
 		return m.Remove("b")
 	})
-	wantError(t, err, etcd.ErrConflict.Error())
-	wantEqual(t, "members", theirs, must(MembersKey.Get(t.Context(), store)))
+	expect.Error(t, err, etcd.ErrConflict.Error())
+	expect.Equal(t, "members", theirs, must(MembersKey.Get(t.Context(), store)))
 }
 
 func TestAKeyIsNotOneThatStartsWithItsName(t *testing.T) {
 	store := &stubEtcd{keys: map[string]string{}}
-	wantError(t, Trials.Key("cp10").Set(t.Context(), store, false, Trial{Generation: 1}), "")
-	wantEqual(t, "trial", Trial{}, must(Trials.Key("cp1").Get(t.Context(), store)))
+	expect.Error(t, Trials.Key("cp10").Set(t.Context(), store, false, Trial{Generation: 1}), "")
+	expect.Equal(t, "trial", Trial{}, must(Trials.Key("cp1").Get(t.Context(), store)))
 }
 
 func nodeWith(name, report string) corev1.Node {
@@ -117,8 +118,8 @@ func TestAForeignNodeIsNoParticipant(t *testing.T) {
 		{Name: "w1", Worker: true},
 		{Name: "added-later", Worker: true, Report: sampleReport},
 	}
-	wantEqual(t, "participants", want, got.Nodes)
-	wantEqual(t, "relayed", sampleReport, got.Relayed)
+	expect.Equal(t, "participants", want, got.Nodes)
+	expect.Equal(t, "relayed", sampleReport, got.Relayed)
 }
 
 // afterStoring returns cp1 in a cluster whose members were changed without its knowledge.
@@ -134,25 +135,32 @@ func withoutSelf(m membership.Members) membership.Members { return m.Remove("cp1
 func TestARemovedServerIsRefused(t *testing.T) {
 	s, store := afterStoring(withoutSelf)
 	s.State.Installed = true
-	wantError(t, Admit(t.Context(), s, store), "this node was removed")
-	wantEqual(t, "it is listed", false, must(MembersKey.Get(t.Context(), store)).Lists("cp1"))
+	expect.Error(t, Admit(t.Context(), s, store), "this node was removed")
+	expect.Equal(t, "it is listed", false, must(MembersKey.Get(t.Context(), store)).Lists("cp1"))
 }
 
 func TestAFreshInstallEndsARemoval(t *testing.T) {
 	s, store := afterStoring(withoutSelf)
-	wantError(t, Admit(t.Context(), s, store), "")
-	wantEqual(t, "it is listed", true, must(MembersKey.Get(t.Context(), store)).Lists("cp1"))
+	expect.Error(t, Admit(t.Context(), s, store), "")
+	expect.Equal(t, "it is listed", true, must(MembersKey.Get(t.Context(), store)).Lists("cp1"))
 }
 
 func TestAServerThatLeftTheClusterFileCannotComeBack(t *testing.T) {
 	s, store := afterStoring(func(m membership.Members) membership.Members {
 		return membership.Members{Generation: m.Generation + 1, Servers: []cluster.Node{{Name: "cp2"}}}
 	})
-	wantError(t, Admit(t.Context(), s, store), "cp1 is not in the cluster's newer cluster file")
+	expect.Error(t, Admit(t.Context(), s, store), "cp1 is not in the cluster's newer cluster file")
 }
 
 func TestNoServerIsAdmittedUnasked(t *testing.T) {
 	s, store := afterStoring(withoutSelf)
 	store.readErr = etcd.ErrNoQuorum
-	wantError(t, Admit(t.Context(), s, store), "no quorum")
+	expect.Error(t, Admit(t.Context(), s, store), "no quorum")
+}
+
+func TestTheFirstControlPlaneMakesTheObjectsEvenIfEtcdHasANewerKit(t *testing.T) {
+	var r Record
+	r.Members.Generation = 2
+	Offer{Release: Release{Digest: "sha256:1"}, Settings: 1}.Into(&r)
+	expect.Equal(t, "may change the objects", true, r.HasNewestConfig(1, "sha256:1"))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/bundles"
@@ -60,9 +61,9 @@ func releaseOf(t *testing.T, contents archive.Contents) Release {
 	set.Store.Dir = t.TempDir()
 	root, documents := b.Description()
 	for _, data := range append(documents, root) {
-		wantError(t, set.Store.Put(t.Context(), digest.FromBytes(data), bytes.NewReader(data)), "")
+		expect.Error(t, set.Store.Put(t.Context(), digest.FromBytes(data), bytes.NewReader(data)), "")
 	}
-	wantError(t, set.Load(t.Context(), b.Digest()), "")
+	expect.Error(t, set.Load(t.Context(), b.Digest()), "")
 	return ReleaseOf(set, b.Digest())
 }
 
@@ -90,11 +91,11 @@ func TestANewNodeMustShareTheClustersCore(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			contents := sampleContents()
 			c.edit(&contents)
-			wantError(t, running.Admits(releaseOf(t, contents)), c.want)
+			expect.Error(t, running.Admits(releaseOf(t, contents)), c.want)
 		})
 	}
 }
 
 func TestAClusterWithNoReleaseAdmitsAny(t *testing.T) {
-	wantError(t, Release{}.Admits(releaseOf(t, sampleContents())), "")
+	expect.Error(t, Release{}.Admits(releaseOf(t, sampleContents())), "")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/kube"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
+	"github.com/kubeferry/kubeferry/pkg/internal/kit"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/membership"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/turns"
@@ -19,6 +20,8 @@ import (
 const (
 	Reports          Folder[turns.Report] = "/kubeferry/reports/"
 	ReportAnnotation string               = "kubeferry.io/report"
+	// SeedAnnotation holds the serving certificate from a worker's kit, for control planes whose own kits are older.
+	SeedAnnotation string = "kubeferry.io/serving-seed"
 	// AllWorkers is the name under which control planes speak for the workers to the etcd nodes.
 	AllWorkers string = "(workers)"
 )
@@ -35,8 +38,12 @@ func Post(ctx context.Context, s *session.Session) error {
 			return Reports.Key(n.Name).Set(ctx, c, false, s.State.Report)
 		})
 	}
+	patch := kube.Annotate(ReportAnnotation, new(encode(s.State.Report)))
+	if seed := s.Own.Pair(kit.KubeletServer).Cert; len(seed) > 0 {
+		patch.Metadata.Annotations[SeedAnnotation] = new(string(seed))
+	}
 	return s.UntilAPI(ctx, what, func(ctx context.Context, api kube.API) error {
-		return api.PatchNode(ctx, n.Name, kube.Annotate(ReportAnnotation, new(encode(s.State.Report))))
+		return api.PatchNode(ctx, n.Name, patch)
 	})
 }
 

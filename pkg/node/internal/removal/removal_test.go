@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -65,7 +66,7 @@ func TestARemovalMustLeaveAQuorum(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := removal{s: s, name: "a"}
 			err := r.checkQuorum(t.Context(), stubEtcd{down: c.down}, etcd.Cluster{Members: all[:c.size]}, all[0])
-			wantError(t, err, c.want)
+			expect.Error(t, err, c.want)
 		})
 	}
 }

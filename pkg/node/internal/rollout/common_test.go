@@ -2,27 +2,8 @@ package rollout
 
 import (
 	"flag"
-	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
-	"pgregory.net/rapid"
 )
-
-func wantEqual[T any](t rapid.TB, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-// wantError wants an error that holds some text, or no error if the text is empty.
-func wantError(t *testing.T, err error, text string) {
-	t.Helper()
-	if (err == nil) != (text == "") || err != nil && !strings.Contains(err.Error(), text) {
-		t.Errorf("got the error %v, want %q", err, text)
-	}
-}
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1") // The command line can still choose another.

@@ -22,12 +22,12 @@ func Step(s *session.Session, n desired.Node, c component.Component, phase strin
 	return step.Step{
 		Name:  "start " + c.Name,
 		Phase: phase,
-		Check: func(ctx context.Context) []step.Change { return outdated(ctx, s, c) },
+		Check: func(ctx context.Context) []step.Change { return outdated(ctx, s, n, c) },
 		Apply: func(ctx context.Context) error { return Restart(ctx, s, n, c) },
 	}
 }
 
-func outdated(ctx context.Context, s *session.Session, c component.Component) []step.Change {
+func outdated(ctx context.Context, s *session.Session, n desired.Node, c component.Component) []step.Change {
 	files, err := c.Files()
 	if err != nil {
 		return []step.Change{step.ChangeOf(err)}
@@ -35,6 +35,9 @@ func outdated(ctx context.Context, s *session.Session, c component.Component) []
 	changes := s.Ledger.Diff(ctx, files)
 	if c.Stage == component.ControlPlane { // The kubelet keeps it running.
 		return changes
+	}
+	for _, path := range withdrawn(s, n, c) {
+		changes = append(changes, step.Change{What: path + " is no longer needed"})
 	}
 	switch unit, err := s.Host.Units.State(ctx, c.Unit); {
 	case err != nil:
@@ -78,7 +81,13 @@ func Restart(ctx context.Context, s *session.Session, n desired.Node, c componen
 		return err
 	}
 	d := Disruption{Name: c.Name, Ready: readiness.Of(s, n, c)}
-	d.Apply = func(ctx context.Context) error { return apply(ctx, s, c, files) }
+	gone := withdrawn(s, n, c)
+	d.Apply = func(ctx context.Context) error {
+		if err := s.Ledger.Withdraw(gone); err != nil {
+			return err
+		}
+		return apply(ctx, s, c, files)
+	}
 	if !c.Guarded {
 		if !restarts(ctx, s, c, files) {
 			return s.Write(ctx, files...)
@@ -89,7 +98,7 @@ func Restart(ctx context.Context, s *session.Session, n desired.Node, c componen
 	switch {
 	case err != nil:
 		return err
-	case !restarts(ctx, s, c, files):
+	case len(gone) == 0 && !restarts(ctx, s, c, files):
 		if err := s.Write(ctx, files...); err != nil {
 			return err
 		}
@@ -183,7 +192,7 @@ func apply(ctx context.Context, s *session.Session, c component.Component, files
 			return fmt.Errorf("it is %s (%s)", unit.Active, unit.Sub)
 		}
 		return err
-	}, Explain: readiness.UnitLog(s, c.Unit)})
+	}, Log: readiness.UnitLog(s, c.Unit)})
 	if err != nil {
 		return err
 	}

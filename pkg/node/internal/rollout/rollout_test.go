@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/step"
@@ -35,7 +36,7 @@ func TestARestartWaitsForItsTurnWhileThereIsAnythingToProtect(t *testing.T) {
 			situation{guarded: true, installed: true, running: true, serving: true, unproven: true}, true,
 		},
 	} {
-		wantEqual(t, name, c.want, c.situation.needsTurn())
+		expect.Equal(t, name, c.want, c.situation.needsTurn())
 	}
 }
 
@@ -54,7 +55,7 @@ func TestOnlyAProvenChangeGoesAheadWithAServerDown(t *testing.T) {
 		"two of five":           {peers{5, []string{"b", "c"}}, false, refusal + " and c"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			wantError(t, c.peers.allow("etcd", c.changing, c.peers.total/2+1), c.want)
+			expect.Error(t, c.peers.allow("etcd", c.changing, c.peers.total/2+1), c.want)
 		})
 	}
 }
@@ -116,27 +117,27 @@ func TestAMemberIsSparedOnlyIfTheOthersKeepAQuorum(t *testing.T) {
 		}
 		changing := rapid.Bool().Draw(r, "changing")
 		safe := up > len(e.members)/2 && (!changing || up == len(e.members)-1)
-		wantEqual(r, "it is spared", safe, SpareMember(t.Context(), self, e, changing) == nil)
-		wantEqual(r, "it has handed the lead to a member that is up", safe, e.leader != "a" && !e.down[e.leader])
+		expect.Equal(r, "it is spared", safe, SpareMember(t.Context(), self, e, changing) == nil)
+		expect.Equal(r, "it has handed the lead to a member that is up", safe, e.leader != "a" && !e.down[e.leader])
 	})
 }
 
 func TestAMemberThatIsDownMayAlwaysRestart(t *testing.T) {
 	e, self := clusterOf(5, 1)
 	e.down = map[string]bool{"b": true, "c": true}
-	wantError(t, SpareMember(t.Context(), self, e, true), "")
+	expect.Error(t, SpareMember(t.Context(), self, e, true), "")
 }
 
 func TestAFullEtcdRaisesItsQuotaOneMemberAtATime(t *testing.T) {
 	e, self := clusterOf(3, 1)
 	e.quotas = map[string]int64{"a": 100, "b": 100, "c": 100}
-	wantError(t, raisesQuotaNext(t.Context(), self, e), "NOSPACE")
+	expect.Error(t, raisesQuotaNext(t.Context(), self, e), "NOSPACE")
 	self.Cluster.Etcd.ExtraArgs = cluster.Args{"quota-backend-bytes": "200"}
-	wantError(t, raisesQuotaNext(t.Context(), self, e), "a raises its quota first")
+	expect.Error(t, raisesQuotaNext(t.Context(), self, e), "a raises its quota first")
 	e.quotas["a"] = 200
-	wantError(t, raisesQuotaNext(t.Context(), self, e), "")
+	expect.Error(t, raisesQuotaNext(t.Context(), self, e), "")
 	e.down["a"] = true
-	wantError(t, raisesQuotaNext(t.Context(), self, e), "a raises its quota first")
+	expect.Error(t, raisesQuotaNext(t.Context(), self, e), "a raises its quota first")
 }
 
 func TestAnotherServersTrialHoldsBackTheSameChange(t *testing.T) {
@@ -154,9 +155,9 @@ func TestAnotherServersTrialHoldsBackTheSameChange(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := judgeTrial(mine, c.theirs, "cp2")
-			wantError(t, err, c.want)
-			wantEqual(t, "waiting is no use", c.final, step.IsFatal(err))
-			wantEqual(t, "the change is bad", c.final, Failed(err))
+			expect.Error(t, err, c.want)
+			expect.Equal(t, "waiting is no use", c.final, step.IsFatal(err))
+			expect.Equal(t, "the change is bad", c.final, Failed(err))
 		})
 	}
 }
@@ -169,9 +170,9 @@ func TestNothingChangesOnceTheLockIsLost(t *testing.T) {
 		<-ctx.Done()
 		return context.Cause(ctx)
 	})
-	wantError(t, err, "the restart lock was lost")
+	expect.Error(t, err, "the restart lock was lost")
 	err = whileHeld(t.Context(), lock, func(context.Context) error { return errors.New("it ran") })
-	wantError(t, err, "the restart lock was lost")
+	expect.Error(t, err, "the restart lock was lost")
 }
 
 func TestOnlyAChangeThatProvedBadIsUndone(t *testing.T) {
@@ -201,8 +202,8 @@ func TestOnlyAChangeThatProvedBadIsUndone(t *testing.T) {
 				undone = true
 				return c.undo
 			}
-			wantError(t, Try(ctx, session.Blank(host.Host{}, session.Options{}), change), c.want)
-			wantEqual(t, "undone", c.undone, undone)
+			expect.Error(t, Try(ctx, session.Blank(host.Host{}, session.Options{}), change), c.want)
+			expect.Equal(t, "undone", c.undone, undone)
 		})
 	}
 }

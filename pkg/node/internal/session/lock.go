@@ -15,14 +15,16 @@ const (
 	runLock = "/run/kubeferry.lock"
 	// ChangeLock is held by whatever is changing the host.
 	ChangeLock = "/run/kubeferry-change.lock"
+	// WaitingLock is held by a user who waits for ChangeLock.
+	WaitingLock = "/run/kubeferry-waiting.lock"
 )
 
 // LockHost makes this process the only one that changes the host. With patient, it waits for another user.
 func LockHost(ctx context.Context, files disk.FS, out *ui.Printer, patient bool) (unlock func(), err error) {
-	unlockRun, err := files.TryLock(runLock)
-	if errors.Is(err, disk.ErrLocked) && patient {
-		unlockRun, err = WaitForLock(ctx, files, runLock)
+	if patient {
+		return lockWhenQuiet(ctx, files)
 	}
+	unlockRun, err := files.TryLock(runLock)
 	if errors.Is(err, disk.ErrLocked) {
 		return nil, errors.New("another nodeinstall is changing this host; wait for it to end, or stop it")
 	}
@@ -31,30 +33,64 @@ func LockHost(ctx context.Context, files disk.FS, out *ui.Printer, patient bool)
 	}
 	unlockChange, err := files.TryLock(ChangeLock)
 	if errors.Is(err, disk.ErrLocked) {
-		out.Linef("waiting for %s, which is following a change of the cluster's members", config.Agent)
-		unlockChange, err = WaitForLock(ctx, files, ChangeLock)
+		unlockChange, err = askForChangeLock(ctx, files, out)
 	}
 	if err != nil {
 		unlockRun()
 		return nil, err
 	}
-	return func() {
-		unlockChange()
-		unlockRun()
-	}, nil
+	return both(unlockChange, unlockRun), nil
 }
 
-// WaitForLock takes a lock once it is free.
-func WaitForLock(ctx context.Context, files disk.FS, lock string) (unlock func(), err error) {
+func both(first, second func()) func() {
+	return func() {
+		first()
+		second()
+	}
+}
+
+// lockWhenQuiet holds nothing while it waits. An ordered upgrade can take days, and users must get in meanwhile.
+func lockWhenQuiet(ctx context.Context, files disk.FS) (unlock func(), err error) {
 	for {
-		unlock, err := files.TryLock(lock)
+		unlockChange, err := files.TryLock(ChangeLock)
+		if err == nil {
+			var unlockRun func()
+			if unlockRun, err = files.TryLock(runLock); err == nil {
+				return both(unlockChange, unlockRun), nil
+			}
+			unlockChange()
+		}
 		if !errors.Is(err, disk.ErrLocked) {
-			return unlock, err
+			return nil, err
 		}
 		select {
-		case <-time.After(100 * time.Millisecond):
+		case <-time.After(time.Second):
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
 	}
+}
+
+// LockUnlessWanted takes ChangeLock for the agent or its job.
+// It returns disk.ErrLocked if a user has it or waits for it.
+func LockUnlessWanted(files disk.FS) (unlock func(), err error) {
+	if disk.IsLocked(files, WaitingLock) {
+		return nil, disk.ErrLocked
+	}
+	return files.TryLock(ChangeLock)
+}
+
+// askForChangeLock has a user's command go before the cluster's orders.
+func askForChangeLock(ctx context.Context, files disk.FS, out *ui.Printer) (func(), error) {
+	holder := config.Agent + ", which is following a change of the cluster's members"
+	if ReadActivity(files).Working != "" {
+		holder = config.Orders + ", which is doing this node's part in a `cluster` command"
+	}
+	out.Linef("waiting for %s", holder)
+	stopWaiting, err := disk.WaitForLock(ctx, files, WaitingLock)
+	if err != nil {
+		return nil, err
+	}
+	defer stopWaiting()
+	return disk.WaitForLock(ctx, files, ChangeLock)
 }

@@ -73,6 +73,9 @@ func readRecord[T any](files disk.FS, file string, decode func([]byte) (T, error
 
 func (s *Session) load(ctx context.Context) error {
 	files := s.Host.Files
+	s.stamps = map[string]string{}
+	s.noteStamp(KitFile)
+	s.noteStamp(StateFile)
 	own, hasKit, kitErr := readRecord(files, KitFile, ParseKit)
 	stored, hasState, stateErr := readRecord(files, StateFile, state.Decode)
 	opened, ledgerErr := ledger.Open(files, config.Home)
@@ -93,15 +96,32 @@ func (s *Session) load(ctx context.Context) error {
 		Ledger: ledgerErr != nil || !hasUnits && begun && !s.Host.Exists(config.Home+"/ledger.json"),
 	}
 	s.State = stored
+	s.Bundles.OnUse = stored.OnUse
 	if own != nil {
 		s.Own = own
 		s.UseKit(own)
+		s.noteStamp(s.Node().KubeletPair())
 	}
 	if s.Lost.State {
 		s.State = s.Bundles.RebuildState(ctx)
 		s.State.Installed = true // Even with its store gone, it may have held etcd's data.
 	}
 	return nil
+}
+
+func (s *Session) noteStamp(file string) {
+	info, _ := s.Host.Files.Lstat(file)
+	s.stamps[file] = info.Stamp
+}
+
+// IsStale reports whether the records, or the kubelet's certificate, have changed since the session read them.
+func (s *Session) IsStale() bool {
+	for file, stamp := range s.stamps {
+		if info, _ := s.Host.Files.Lstat(file); info.Stamp != stamp {
+			return true
+		}
+	}
+	return false
 }
 
 // HasStoredKit reports whether an install has got as far as saving a kit, even if that is damaged now.

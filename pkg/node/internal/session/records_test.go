@@ -9,6 +9,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
@@ -71,8 +72,8 @@ var damages = map[string]func(f stubFiles, path string){
 
 func TestANewHostHasLostNothing(t *testing.T) {
 	s := must(loadFrom(t.Context(), stubFiles{}))
-	wantEqual(t, "lost", Lost{}, s.Lost)
-	wantError(t, s.Require(), "this host is not a node")
+	expect.Equal(t, "lost", Lost{}, s.Lost)
+	expect.Error(t, s.Require(), "this host is not a node")
 }
 
 func TestADamagedRecordIsKnownToBeLost(t *testing.T) {
@@ -80,7 +81,7 @@ func TestADamagedRecordIsKnownToBeLost(t *testing.T) {
 		for path, want := range map[string]Lost{StateFile: {State: true}, KitFile: {Kit: true}, ledgerFile: {Ledger: true}} {
 			files := releasedNode()
 			damage(files, path)
-			wantEqual(t, path+" "+name, want, must(loadFrom(t.Context(), files)).Lost)
+			expect.Equal(t, path+" "+name, want, must(loadFrom(t.Context(), files)).Lost)
 		}
 	}
 }
@@ -94,10 +95,10 @@ func TestADamagedRecordComesBackFromItsSpare(t *testing.T) {
 			damage(files, StateFile)
 			damage(files, KitFile)
 			s := must(loadFrom(t.Context(), files))
-			wantEqual(t, "lost", Lost{}, s.Lost)
-			wantError(t, s.Require(), "")
+			expect.Equal(t, "lost", Lost{}, s.Lost)
+			expect.Error(t, s.Require(), "")
 			must(0, s.Save())
-			wantEqual(t, "files", whole, files.content)
+			expect.Equal(t, "files", whole, files.content)
 		})
 	}
 }
@@ -105,16 +106,16 @@ func TestADamagedRecordComesBackFromItsSpare(t *testing.T) {
 func TestALostKitNamesTheWayOut(t *testing.T) {
 	files := releasedNode()
 	delete(files.content, KitFile)
-	wantError(t, must(loadFrom(t.Context(), files)).Require(), "nodeinstall repair --kit")
+	expect.Error(t, must(loadFrom(t.Context(), files)).Require(), "nodeinstall repair --kit")
 }
 
 func TestANewerRecordIsRefusedByNameDespiteItsSpare(t *testing.T) {
 	for name, path := range map[string]string{"state": StateFile, "kit": KitFile, "ledger": ledgerFile} {
 		files := releasedNode()
 		must(0, must(loadFrom(t.Context(), files)).Save())
-		files.content[path] = bytes.Replace(files.content[path], []byte(`"format": 1`), []byte(`"format": 2`), 1)
+		files.content[path] = bytes.Replace(files.content[path], []byte(`"format": 1`), []byte(`"format": 9`), 1)
 		_, err := loadFrom(t.Context(), files)
-		wantError(t, err, name+" format 2 needs a newer nodeinstall")
+		expect.Error(t, err, name+" format 9 needs a newer nodeinstall")
 	}
 }
 
@@ -123,11 +124,11 @@ func TestAKitThatIsOnlyTriedIsNotStored(t *testing.T) {
 	s := must(loadFrom(t.Context(), files))
 	s.UseKit(&Kit{Kit: s.Own.Kit, Raw: []byte("another kit")})
 	must(0, s.Save())
-	wantEqual(t, "stored kit", releasedNode().content[KitFile], files.content[KitFile])
+	expect.Equal(t, "stored kit", releasedNode().content[KitFile], files.content[KitFile])
 }
 
 func TestANodeThatLostItsStateNeverStartsAnEmptyCluster(t *testing.T) {
 	files := releasedNode()
 	delete(files.content, StateFile)
-	wantEqual(t, "it was a member", true, must(loadFrom(t.Context(), files)).State.WasMember())
+	expect.Equal(t, "it was a member", true, must(loadFrom(t.Context(), files)).State.WasMember())
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/node/internal/bundles"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/clients"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/exchange"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/membership"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/state"
 )
@@ -55,8 +56,12 @@ type Session struct {
 	Ledger  *ledger.Ledger
 	Bundles *bundles.Set
 	Clients *clients.Pool
+	// Peers asks the other nodes' bundle services. Like Clients, it is nil on a host that has no kit.
+	Peers *exchange.Client
 
 	waivedNow []string
+	// stamps are those of the files that it was read from.
+	stamps map[string]string
 
 	State state.State
 	// Kit is the one that the operation works towards, and Own the one that the
@@ -124,6 +129,15 @@ func (s *Session) UseMembers(m membership.Members) {
 func (s *Session) reconnect() {
 	s.Close()
 	s.Clients = clients.New(s.Host, s.Node())
+	s.Peers = exchange.New(s.Node(), s.Clients, s.Out)
+	s.Bundles.Peers = s.Peers
+}
+
+// UseApplication puts an application-only bundle in the place of any that has its name.
+func (s *Session) UseApplication(name string, root digest.Digest, onUse bool) {
+	s.State.AddApp(name, root)
+	s.State.PullOnUse(name, onUse)
+	s.Bundles.OnUse = s.State.OnUse
 }
 
 // TriesKit reports whether the operation is changing an installed node's settings or CAs.
@@ -160,8 +174,11 @@ func (s *Session) Changing() bool { return s.TriesKit() || s.State.CanRollBack()
 // application, or a bundle that is only kept to go back to, must not stop other work.
 func (s *Session) LoadBundles(ctx context.Context) error {
 	st := &s.State
-	for _, root := range st.Kept() {
+	for _, root := range st.Stored() {
 		err := s.Bundles.Load(ctx, root)
+		if err != nil && slices.Contains(st.InUse(), root) && s.Bundles.Recall(ctx, root) == nil {
+			continue
+		}
 		switch source := s.Bundles.Source; {
 		case err == nil || !slices.Contains([]digest.Digest{st.Target, st.Node, st.ControlPlane, st.Etcd}, root):
 		case source != nil && s.Bundles.Release(source.Digest()).String() == st.Report.Target &&
@@ -197,6 +214,14 @@ func (s *Session) Require(roles ...cluster.Role) error {
 		kind = "an etcd member"
 	}
 	return fmt.Errorf("%s is not %s; run this on %s", s.Kit.Node.Name, kind, strings.Join(others, " or "))
+}
+
+// RequireRecords refuses a host that has lost any.
+func (s *Session) RequireRecords() error {
+	if s.Lost != (Lost{}) {
+		return cmp.Or(s.Require(), errors.New("this node's records are damaged; run `nodeinstall repair` first"))
+	}
+	return nil
 }
 
 // WithAPI makes a probe of a function that needs the API.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/membership"
@@ -97,7 +98,7 @@ func withNewFields() State {
 }
 
 func TestTheReleasedStateOfAnUpgradeMeansTheSame(t *testing.T) {
-	wantEqual(t, "state", upgrading(), must(Decode(sample("state-upgrading.json"))))
+	expect.Equal(t, "state", upgrading(), must(Decode(sample("state-upgrading.json"))))
 }
 
 func TestTheReleasedStateOfAnInstallMeansTheSame(t *testing.T) {
@@ -115,27 +116,28 @@ func TestTheReleasedStateOfAnInstallMeansTheSame(t *testing.T) {
 		PodsInput: "sha256:3afba134456f5f6a53dfdc1140364e9a4fee7b019abb1976dba3a8b6bcc7842b",
 	}
 	got := must(Decode(sample("state.json")))
-	wantEqual(t, "state", want, got)
-	wantEqual(t, "it may never start an empty cluster", true, got.WasMember())
+	expect.Equal(t, "state", want, got)
+	expect.Equal(t, "it may never start an empty cluster", true, got.WasMember())
 }
 
 func TestAReleasedStateIsWrittenBackUnchanged(t *testing.T) {
 	for _, name := range []string{"state.json", "state-upgrading.json"} {
 		s := must(Decode(sample(name)))
-		wantEqual(t, name, fromJSON[any](sample(name)), fromJSON[any](must(s.Encode())))
+		expect.Equal(t, name, fromJSON[any](sample(name)), fromJSON[any](must(s.Encode())))
 	}
 }
 
 func TestTheReleaseStillReadsWhatIsWrittenNow(t *testing.T) {
 	s := withNewFields()
 	written := must(s.Encode())
-	wantEqual(t, "as released", fromJSON[releasedState](sample("state-upgrading.json")), fromJSON[releasedState](written))
-	wantEqual(t, "as now", s, must(Decode(written)))
+	released := fromJSON[releasedState](sample("state-upgrading.json"))
+	expect.Equal(t, "as released", released, fromJSON[releasedState](written))
+	expect.Equal(t, "as now", s, must(Decode(written)))
 }
 
 func TestANewerStateIsRefusedByName(t *testing.T) {
 	_, err := Decode([]byte(`{"installed": "of another type now", "format": 2}`))
-	wantError(t, err, "state format 2 needs a newer nodeinstall")
+	expect.Error(t, err, "state format 2 needs a newer nodeinstall")
 }
 
 func TestDamageIsNotTakenForAnEmptyState(t *testing.T) {
@@ -170,7 +172,7 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			t.Fatalf("it cannot read what it wrote: %v", err)
 		}
-		wantEqual(t, "bundles", s.Kept(), again.Kept())
-		wantEqual(t, "member", s.Member, again.Member)
+		expect.Equal(t, "bundles", s.Kept(), again.Kept())
+		expect.Equal(t, "member", s.Member, again.Member)
 	})
 }

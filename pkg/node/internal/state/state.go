@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/blob"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
+	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/membership"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/turns"
 )
@@ -42,6 +43,12 @@ type State struct {
 	Fallback Parts `json:"fallback,omitzero"`
 	// Apps are the application-only bundles, by name.
 	Apps map[string]digest.Digest `json:"apps,omitempty"`
+	// OnUse names those whose images are left to be pulled on first use.
+	OnUse []string `json:"onUse,omitempty"`
+	// Offered is a bundle that a control plane keeps for the cluster's latest order, whether or not it runs it.
+	Offered digest.Digest `json:"offered,omitempty"`
+	// Unloaded are the names of those that it once had. A repeated `unload` is no error, and a mistyped one is.
+	Unloaded []string `json:"unloaded,omitempty"`
 	// Pinned are the IDs of images that may still be pinned.
 	Pinned []string `json:"pinned,omitempty"`
 	Waived []string `json:"waived,omitempty"`
@@ -65,7 +72,8 @@ type State struct {
 	Pods      map[string]string `json:"pods,omitempty"`
 	PodsInput string            `json:"podsInput,omitempty"`
 
-	Member Member `json:"member,omitzero"`
+	Member Member        `json:"member,omitzero"`
+	Events config.Events `json:"events,omitzero"`
 	// Restored identifies the backup and label that etcd's data was last restored from.
 	Restored string `json:"restored,omitempty"`
 }
@@ -106,7 +114,7 @@ func Decode(data []byte) (State, error) {
 		return State{}, fmt.Errorf("its state format %d needs a newer nodeinstall; this one reads %d", s.Format, format)
 	}
 	malformed := func(root digest.Digest) bool { return !blob.Valid(root) }
-	if err != nil || s.Format != format || slices.ContainsFunc(s.Kept(), malformed) {
+	if err != nil || s.Format != format || slices.ContainsFunc(s.Stored(), malformed) {
 		return State{}, ErrDamaged
 	}
 	return s, nil
@@ -137,6 +145,9 @@ func (s *State) InUse() []digest.Digest {
 func (s *State) Kept() []digest.Digest {
 	return distinct(append(s.InUse(), s.Previous, s.Fallback.Etcd, s.Fallback.ControlPlane, s.Fallback.Node))
 }
+
+// Stored lists the bundles whose blobs the node keeps.
+func (s *State) Stored() []digest.Digest { return distinct(append(s.Kept(), s.Offered)) }
 
 func distinct(all []digest.Digest) []digest.Digest {
 	var roots []digest.Digest

@@ -43,6 +43,25 @@ func (s *State) AddApp(name string, root digest.Digest) {
 	s.Apps = apps
 }
 
+// PullOnUse records whether an application's images are left to be pulled on first use.
+func (s *State) PullOnUse(name string, onUse bool) {
+	s.OnUse = slices.DeleteFunc(slices.Clone(s.OnUse), func(other string) bool { return other == name })
+	if onUse {
+		s.OnUse = append(s.OnUse, name)
+	}
+	slices.Sort(s.OnUse)
+}
+
+// RemoveApp forgets an application-only bundle. A copy of the state keeps it.
+func (s *State) RemoveApp(name string) {
+	s.Apps = maps.Clone(s.Apps)
+	delete(s.Apps, name)
+	s.PullOnUse(name, false)
+	if !slices.Contains(s.Unloaded, name) {
+		s.Unloaded = append(slices.Clip(s.Unloaded), name)
+	}
+}
+
 // Substitute puts another copy of a release in the place of one that is lost.
 func (s *State) Substitute(lost, root digest.Digest) {
 	for _, part := range []*digest.Digest{
@@ -98,6 +117,9 @@ func (s *State) FinishTask(task turns.Task) {
 
 // CanRollBack reports whether the task in hand has moved anything.
 func (s *State) CanRollBack() bool { return s.Fallback != Parts{} }
+
+// IsUnproven reports whether the node is in the middle of a change that it may have to roll back.
+func (s *State) IsUnproven() bool { return s.CanRollBack() || s.Trying != 0 }
 
 // KeepParts ends the task in hand with the parts as they are.
 func (s *State) KeepParts() { s.Fallback = Parts{} }

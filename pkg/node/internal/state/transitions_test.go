@@ -8,6 +8,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"pgregory.net/rapid"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/membership"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/turns"
@@ -45,8 +46,8 @@ func TestAFinishedUpgradeKeepsOneReleaseToGoBackTo(t *testing.T) {
 	s := upgradedOnce()
 	upgradeUntil(s, "v3", "")
 	upgradeUntil(s, "v3", "")
-	wantEqual(t, "kept", []digest.Digest{"v3", "v2"}, s.Kept())
-	wantEqual(t, "report", turns.Report{Target: "v3", Done: turns.All(), Epoch: 3}, s.Report)
+	expect.Equal(t, "kept", []digest.Digest{"v3", "v2"}, s.Kept())
+	expect.Equal(t, "report", turns.Report{Target: "v3", Done: turns.All(), Epoch: 3}, s.Report)
 }
 
 func TestEveryFailedAttemptRollsBackItsOwnTaskOnly(t *testing.T) {
@@ -59,8 +60,8 @@ func TestEveryFailedAttemptRollsBackItsOwnTaskOnly(t *testing.T) {
 		for attempt := range 3 {
 			upgradeUntil(s, "v3", task)
 			s.RollBack()
-			wantEqual(t, fmt.Sprintf("parts after attempt %d at %s", attempt+1, task), want, s.Parts)
-			wantEqual(t, "previous", "v2", s.Previous)
+			expect.Equal(t, fmt.Sprintf("parts after attempt %d at %s", attempt+1, task), want, s.Parts)
+			expect.Equal(t, "previous", "v2", s.Previous)
 		}
 	}
 }
@@ -84,10 +85,10 @@ func TestARollbackGoesToWhatLastWorkedAfterAnyInterruptions(t *testing.T) {
 			if slices.Contains(s.Report.Done, turns.ControlPlane) {
 				want.ControlPlane = "v3"
 			}
-			wantEqual(t, "parts", want, s.Parts)
+			expect.Equal(t, "parts", want, s.Parts)
 		}
 		upgradeUntil(s, "v3", "")
-		wantEqual(t, "kept", []digest.Digest{"v3", "v2"}, s.Kept())
+		expect.Equal(t, "kept", []digest.Digest{"v3", "v2"}, s.Kept())
 	})
 }
 
@@ -96,7 +97,7 @@ func TestATaskThatMovesNothingHasNothingToRollBack(t *testing.T) {
 	upgradeUntil(s, "v3", turns.ControlPlane)
 	s.FinishTask(turns.ControlPlane)
 	s.BeginTask(turns.Addons, false)
-	wantEqual(t, "it can roll back", false, s.CanRollBack())
+	expect.Equal(t, "it can roll back", false, s.CanRollBack())
 }
 
 func TestARerunClearsAFailureAndStagesAgain(t *testing.T) {
@@ -104,7 +105,7 @@ func TestARerunClearsAFailureAndStagesAgain(t *testing.T) {
 	upgradeUntil(s, "v3", turns.ControlPlane)
 	s.Report.Failed = "control-plane failed"
 	s.BeginUpgrade("v3 as a delta", "v3", false)
-	wantEqual(t, "report", turns.Report{Target: "v3", Done: []turns.Task{turns.Backup, turns.Etcd}, Epoch: 3}, s.Report)
+	expect.Equal(t, "report", turns.Report{Target: "v3", Done: []turns.Task{turns.Backup, turns.Etcd}, Epoch: 3}, s.Report)
 }
 
 func TestAbortGoesBackAndStopsTheOtherNodes(t *testing.T) {
@@ -115,8 +116,8 @@ func TestAbortGoesBackAndStopsTheOtherNodes(t *testing.T) {
 			s.Abort("v3", etcdStays)
 			s.EndUpgrade()
 			s.Finish("v2", 3)
-			wantEqual(t, "parts", want, s.Parts)
-			wantEqual(t, "kept", s.InUse(), s.Kept())
+			expect.Equal(t, "parts", want, s.Parts)
+			expect.Equal(t, "kept", s.InUse(), s.Kept())
 			open, failed := turns.Next([]turns.Node{{Name: "a", Report: s.Report}, {Name: "b"}}, "v3", 1)
 			if len(open) > 0 || len(failed) != 1 {
 				t.Errorf("the upgrade goes on: turns %v, failed %v", open, failed)
@@ -132,8 +133,8 @@ func TestAnAbortedUpgradeCanBeginAgain(t *testing.T) {
 	s.EndUpgrade()
 	s.Finish("v2", 3)
 	upgradeUntil(s, "v3", "")
-	wantEqual(t, "kept", []digest.Digest{"v3", "v2"}, s.Kept())
-	wantEqual(t, "aborted", "", s.Report.Aborted)
+	expect.Equal(t, "kept", []digest.Digest{"v3", "v2"}, s.Kept())
+	expect.Equal(t, "aborted", "", s.Report.Aborted)
 }
 
 func TestAdoptNeverTakesEtcdBack(t *testing.T) {
@@ -143,7 +144,7 @@ func TestAdoptNeverTakesEtcdBack(t *testing.T) {
 	} {
 		s := State{Parts: before}
 		s.Adopt("extras")
-		wantEqual(t, "state", State{Parts: want, Previous: "v2"}, s)
+		expect.Equal(t, "state", State{Parts: want, Previous: "v2"}, s)
 	}
 }
 
@@ -152,17 +153,17 @@ func TestARollbackDoesNotReturnToALostBundle(t *testing.T) {
 	upgradeUntil(s, "v3", turns.ControlPlane)
 	s.Substitute("v3", "v3 again")
 	s.RollBack()
-	wantEqual(t, "in use", []digest.Digest{"v3 again", "v2"}, s.InUse())
+	expect.Equal(t, "in use", []digest.Digest{"v3 again", "v2"}, s.InUse())
 }
 
 func TestJoinedRemembersTheClusterBefore(t *testing.T) {
 	s := State{Member: Member{Joining: true, Vote: etcd.Ballot{Node: "a"}, Purpose: "new", Origin: &Origin{}}}
-	wantEqual(t, "it was a member before it joined", false, s.WasMember())
+	expect.Equal(t, "it was a member before it joined", false, s.WasMember())
 	for _, id := range []string{"first", "second", "second"} {
 		s.Joined(id)
 	}
-	wantEqual(t, "member", Member{Cluster: "second", Former: "first"}, s.Member)
-	wantEqual(t, "it was a member", true, s.WasMember())
+	expect.Equal(t, "member", Member{Cluster: "second", Former: "first"}, s.Member)
+	expect.Equal(t, "it was a member", true, s.WasMember())
 }
 
 func TestOnlyARemovalSinceTheInstallCounts(t *testing.T) {
@@ -178,6 +179,6 @@ func TestOnlyARemovalSinceTheInstallCounts(t *testing.T) {
 		"installed again":  {State{Installed: true, Members: once, Readmitted: once.Revision}, false},
 		"removed a second": {State{Installed: true, Members: twice, Readmitted: once.Revision}, true},
 	} {
-		wantEqual(t, name, c.want, c.state.Removed("w1"))
+		expect.Equal(t, name, c.want, c.state.Removed("w1"))
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/ui"
 	"github.com/kubeferry/kubeferry/internal/version"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/apps"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/bundles"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/hostprep"
@@ -38,7 +39,12 @@ func Write(ctx context.Context, s *session.Session, status []byte, w io.Writer) 
 	files["host.txt"] = describeHost(ctx, s.Host)
 	var secrets [][]byte
 	if s.Kit != nil {
-		files["cluster.yaml"], _ = s.Node().Cluster.Marshal()
+		settings := *s.Node().Cluster.WithoutLogins()
+		settings.Addons = nil
+		settings.Files = nil
+		settings.API = settings.API.WithoutFiles()
+		files["cluster.yaml"], _ = settings.Marshal()
+		hideSiteValues(ctx, s, files)
 		files["preflight.json"], _ = json.MarshalIndent(hostprep.Preflight(ctx, s), "", "  ")
 		for name, data := range s.Kit.Files {
 			if strings.HasSuffix(name, ".key") {
@@ -56,9 +62,19 @@ func Write(ctx context.Context, s *session.Session, status []byte, w io.Writer) 
 	return zipped.Close()
 }
 
+// hideSiteValues is for events and logs, which may quote an application's objects.
+func hideSiteValues(ctx context.Context, s *session.Session, files filetar.Files) {
+	for _, site := range apps.SiteSettings(ctx, s) {
+		for name, data := range files {
+			files[name] = []byte(site.Hide(string(data)))
+		}
+	}
+}
+
 func addFiles(s *session.Session, files filetar.Files) {
 	wanted := slices.Concat(
 		[]string{session.StateFile, config.Home + "/ledger.json", "/etc/hosts", "/etc/os-release", config.BalancerConfig},
+		[]string{session.AssignmentsFile, session.OutcomesFile},
 		s.Ledger.Group(component.UnitsGroup),
 		s.Ledger.Group(component.SettingsGroup))
 	for _, file := range wanted {
@@ -74,6 +90,9 @@ func addLogs(ctx context.Context, s *session.Session, files filetar.Files) {
 	pods, _ := s.Host.Files.ReadDir(podLogs)
 	for _, c := range component.Possible() {
 		if unit := cmp.Or(c.Job.Unit, c.Unit); unit != "" {
+			files["logs/"+unit+".log"] = []byte(s.Host.Units.Journal(ctx, unit, logLines))
+		}
+		for _, unit := range c.Helpers {
 			files["logs/"+unit+".log"] = []byte(s.Host.Units.Journal(ctx, unit, logLines))
 		}
 		for _, pod := range pods {
@@ -102,7 +121,7 @@ func describeHost(ctx context.Context, h host.Host) (text []byte) {
 		"crictl pods", "crictl ps -a", "crictl images",
 	}
 	if h.Exists(config.AdminConf) {
-		for _, kind := range []string{"nodes", "pods", "events"} {
+		for _, kind := range []string{"nodes", "pods", "events", "apiservices", "storageclasses", "pv", "networkpolicies"} {
 			commands = append(commands, "kubectl get "+kind+" -A -o wide --kubeconfig "+config.AdminConf)
 		}
 	}

@@ -34,6 +34,7 @@ func describe(s *session.Session) (desired.Node, error) {
 	if dir, ours := dataDir(s.Host, config.Etcd); ours {
 		self.Roles = append(self.Roles, cluster.Etcd)
 		c.Etcd.DataDir = cmp.Or(dir, c.Etcd.DataDir)
+		_, c.Etcd.SeparateEvents = dataDir(s.Host, config.EtcdEvents)
 	}
 	if dir, ours := dataDir(s.Host, config.Containerd); ours {
 		self.Roles = append(self.Roles, cluster.ControlPlane, cluster.Worker)

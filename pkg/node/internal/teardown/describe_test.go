@@ -3,6 +3,7 @@ package teardown
 import (
 	"testing"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
@@ -44,7 +45,7 @@ func TestTheUnitsTellTheDataFoldersOfALostKit(t *testing.T) {
 			files[f.Path] = f.Data
 		}
 	}
-	wantEqual(t, "cluster", c, describeWithoutKit(files).Cluster)
+	expect.Equal(t, "cluster", c, describeWithoutKit(files).Cluster)
 }
 
 func TestSomeoneElsesUnitGivesTheNodeNoRole(t *testing.T) {
@@ -53,5 +54,5 @@ func TestSomeoneElsesUnitGivesTheNodeNoRole(t *testing.T) {
 		config.UnitDir + config.Etcd:       theirs,
 		config.UnitDir + config.Containerd: theirs,
 	})
-	wantEqual(t, "roles", nil, n.Roles)
+	expect.Equal(t, "roles", nil, n.Roles)
 }

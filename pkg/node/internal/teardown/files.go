@@ -21,6 +21,7 @@ import (
 // The spares go first, so that a reset which is cut short is not taken for a node.
 func records(h host.Host) []string {
 	all := []string{
+		session.AssignmentsFile, session.OutcomesFile, session.HandoutsDir,
 		session.SpareDir, session.StateFile, config.Blobs, etcdops.PlainSnapshot,
 		config.Home + "/ledger.json", config.Home + "/originals", session.KitFile, session.SiteDir,
 	}
@@ -41,6 +42,7 @@ func (t *teardown) removeFiles(ctx context.Context) error {
 	if err := s.Host.Kernel.Unmount(s.Ledger.Contents(t.owned)); err != nil {
 		return fmt.Errorf("%w; no file was removed, as it could be on a volume", err)
 	}
+	hostprep.SpareRootFiles(s, t.node)
 	if err := s.Ledger.Undo(t.owned); err != nil {
 		return err
 	}
@@ -52,7 +54,8 @@ func (t *teardown) removeFiles(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, file := range append([]string{component.HoldFile}, records(s.Host)...) {
+	passing := []string{component.HoldFile, config.Fetching, session.ActivityFile, session.NextInstaller}
+	for _, file := range append(passing, records(s.Host)...) {
 		if err := s.Host.Files.RemoveAll(file); err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/desired"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/etcdops"
+	"github.com/kubeferry/kubeferry/pkg/node/internal/events"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/hostprep"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/plan"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/rollout"
@@ -45,7 +46,22 @@ func Run(ctx context.Context, s *session.Session) error {
 	}
 	t := &teardown{s: s, node: n}
 	_, t.owned = component.All(n).Folders()
-	return s.Run.Run(ctx, t.steps()...)
+	if err := s.Run.Run(ctx, t.steps()...); err != nil {
+		return err
+	}
+	noteKeptData(s)
+	return nil
+}
+
+// noteKeptData asks every possible component, as data outlasts the extra that made it.
+func noteKeptData(s *session.Session) {
+	for _, c := range component.Possible() {
+		for _, dir := range c.DataFolders {
+			if names, _ := s.Host.Files.ReadDir(dir); len(names) > 0 {
+				s.Out.Linef("note: the data of %s stays in %s; delete it once nobody needs it", c.Name, dir)
+			}
+		}
+	}
 }
 
 func always(name string, apply func(context.Context) error) step.Step {
@@ -67,6 +83,11 @@ func (t *teardown) steps() []step.Step {
 		if t.node.Has(cluster.Etcd) {
 			steps = append(steps, always("move etcd's data aside", func(context.Context) error {
 				return etcdops.MoveAside(s, t.node.Cluster)
+			}))
+		}
+		if events.HasData(s.Host, t.node.Cluster) {
+			steps = append(steps, always("delete the events", func(ctx context.Context) error {
+				return events.Erase(ctx, s.Host, t.node.Cluster)
 			}))
 		}
 		if t.node.Kubernetes() {

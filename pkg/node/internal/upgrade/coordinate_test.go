@@ -9,6 +9,7 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/node/kube"
 )
 
@@ -30,13 +31,13 @@ func (a *stubAPI) PatchNode(_ context.Context, _ string, p kube.NodePatch) error
 func TestANodeGetsItsTurnOnlyOnceItIsDrained(t *testing.T) {
 	u := &upgrade{target: "v2"}
 	api := &stubAPI{evictErr: errors.New("a budget holds a pod")}
-	wantError(t, u.grant(t.Context(), api, api.node, true), "")
-	wantEqual(t, "cordoned", true, api.node.Spec.Unschedulable)
-	wantError(t, u.grant(t.Context(), api, api.node, true), "a budget holds a pod")
-	wantEqual(t, "turn", "", api.node.Annotations[turnAnnotation])
+	expect.Error(t, u.grant(t.Context(), api, api.node, true), "")
+	expect.Equal(t, "cordoned", true, api.node.Spec.Unschedulable)
+	expect.Error(t, u.grant(t.Context(), api, api.node, true), "a budget holds a pod")
+	expect.Equal(t, "turn", "", api.node.Annotations[turnAnnotation])
 	api.evictErr = nil
-	wantError(t, u.grant(t.Context(), api, api.node, true), "")
-	wantEqual(t, "turn", "v2", api.node.Annotations[turnAnnotation])
+	expect.Error(t, u.grant(t.Context(), api, api.node, true), "")
+	expect.Equal(t, "turn", "v2", api.node.Annotations[turnAnnotation])
 }
 
 func TestATurnLiftsOnlyItsOwnCordon(t *testing.T) {
@@ -44,10 +45,10 @@ func TestATurnLiftsOnlyItsOwnCordon(t *testing.T) {
 	for _, cordoned := range []bool{false, true} {
 		api := &stubAPI{node: corev1.Node{Spec: corev1.NodeSpec{Unschedulable: cordoned}}}
 		for range 3 {
-			wantError(t, u.grant(t.Context(), api, api.node, true), "")
+			expect.Error(t, u.grant(t.Context(), api, api.node, true), "")
 		}
-		wantError(t, endTurn(t.Context(), api, api.node), "")
-		wantEqual(t, "cordoned", cordoned, api.node.Spec.Unschedulable)
-		wantEqual(t, "annotations", 0, len(api.node.Annotations))
+		expect.Error(t, endTurn(t.Context(), api, api.node), "")
+		expect.Equal(t, "cordoned", cordoned, api.node.Spec.Unschedulable)
+		expect.Equal(t, "annotations", 0, len(api.node.Annotations))
 	}
 }

@@ -52,7 +52,7 @@ func (u *upgrade) do(ctx context.Context, task turns.Task) error {
 // stage has the node hold all that it will need, and asks the new programs about its flags.
 func stage(ctx context.Context, s *session.Session) error {
 	target := s.State.Target
-	steps := []step.Step{s.Bundles.StageStep(s.Out, s.State.InUse(), false), s.SaveStep("verify")}
+	steps := append(s.Bundles.StageSteps(s.Run, s.State.InUse(), false), s.SaveStep("verify"))
 	if s.Node().Kubernetes() {
 		isNew := func(image bundles.Image) bool { return image.Bundle == target }
 		steps = append(steps, apps.ImportStep(s, "import the new images", isNew))

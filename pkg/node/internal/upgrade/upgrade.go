@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -35,6 +36,9 @@ type Options struct {
 	Waive []string
 	// Stop, once closed, ends the upgrade when this node is next between two tasks.
 	Stop <-chan struct{}
+	// Ordered is true if the node's agent runs the upgrade. The command has seen the
+	// cluster healthy, and nobody is there to try again, so it waits for a node that is down.
+	Ordered bool
 }
 
 const waysOut = "to go on, fix the cause and run `nodeinstall upgrade BUNDLE` on every node again, " +
@@ -54,7 +58,7 @@ type upgrade struct {
 // Run upgrades the node to the session's source. A new kit is applied first, as a change of settings.
 func Run(ctx context.Context, s *session.Session, opts Options) error {
 	u := &upgrade{s: s, opts: opts, target: s.Bundles.Release(s.Bundles.Source.Digest()).String()}
-	if err := u.checkSource(); err != nil {
+	if err := u.checkSource(ctx); err != nil {
 		return err
 	}
 	if err := u.prepare(ctx); err != nil {
@@ -63,11 +67,16 @@ func Run(ctx context.Context, s *session.Session, opts Options) error {
 	if err := u.begin(ctx); err != nil {
 		return err
 	}
-	for _, task := range u.tasks() {
+	tasks := u.tasks()
+	progress := s.Out.Steps("upgrade", len(tasks)+1)
+	defer progress.Close()
+	for _, task := range tasks {
+		progress.Next(string(task))
 		if err := u.take(ctx, task); err != nil {
 			return err
 		}
 	}
+	progress.Next("finish")
 	if err := u.seeOthersThrough(ctx); err != nil {
 		return err
 	}
@@ -80,7 +89,7 @@ func versions(c *archive.Contents) turns.Versions {
 }
 
 // checkSource refuses a bundle that this node cannot move to.
-func (u *upgrade) checkSource() error {
+func (u *upgrade) checkSource(ctx context.Context) error {
 	s := u.s
 	wanted := s.Bundles.Source.Contents
 	if err := wanted.Complete(bundles.Platform, s.Kit.Node.Roles...); err != nil {
@@ -96,14 +105,14 @@ func (u *upgrade) checkSource() error {
 	if err := turns.CheckStep(have, versions(wanted)); err != nil {
 		return fmt.Errorf("%w\nnothing was changed", err)
 	}
-	return s.Bundles.CheckSupply()
+	return s.Bundles.CheckSupply(ctx)
 }
 
 // prepare brings the node to a state that works, with the kit that the upgrade is to use.
 func (u *upgrade) prepare(ctx context.Context) error {
 	s := u.s
 	if s.State.Target != "" && (s.State.CanRollBack() || len(s.State.Unproven) > 0) && !s.Run.DryRun {
-		if err := finishInterrupted(ctx, s); err != nil {
+		if err := FinishInterrupted(ctx, s); err != nil {
 			return err
 		}
 	}
@@ -113,9 +122,9 @@ func (u *upgrade) prepare(ctx context.Context) error {
 	return briefly(s, func() error { return plan.Converge(ctx, s, plan.Options{Addons: apps.Skip}) })
 }
 
-// finishInterrupted completes or undoes the task in hand. It waits for no
+// FinishInterrupted completes or undoes the task in hand. It waits for no
 // turn: the node may be down until then, and no turn is given while one is.
-func finishInterrupted(ctx context.Context, s *session.Session) error {
+func FinishInterrupted(ctx context.Context, s *session.Session) error {
 	next := s.Kit
 	s.UseKit(s.Own)
 	defer s.UseKit(next)
@@ -158,8 +167,14 @@ func (u *upgrade) requireHealth(ctx context.Context) error {
 	if len(s.Run.Changes) > 0 {
 		limit = rollout.HealthTimeout
 	}
+	if u.opts.Ordered {
+		limit = 0
+	}
 	var fault error
 	_ = s.Run.Until(ctx, step.Wait{For: "the cluster to be healthy", Limit: limit, Probe: func(ctx context.Context) error {
+		if fault = record.Refresh(ctx, s); fault != nil { // A dead server may have been removed meanwhile.
+			return step.Fatal(fault)
+		}
 		fault = health.Cluster(ctx, s)
 		return fault
 	}})
@@ -199,14 +214,28 @@ func (u *upgrade) take(ctx context.Context, task turns.Task) error {
 	case task == turns.Stage && !errors.Is(err, errRefusedFlags): // The others wait for a rerun with better media.
 		return err
 	}
-	u.stopOthers(ctx, string(task)+" failed")
-	return step.Advise(fmt.Errorf("%s\nthe upgrade has stopped", step.ChangeOf(err).What), waysOut)
+	u.stopOthers(ctx, string(task)+" failed", err)
+	return step.Advise(fmt.Errorf("%s\nthe upgrade has stopped", step.ChangeOf(err).What), "%s", u.waysOut())
+}
+
+func (u *upgrade) waysOut() string {
+	if u.opts.Ordered {
+		return "to go on, fix the cause and run `nodeinstall cluster upgrade BUNDLE` again, " +
+			"with a corrected bundle or with --kit and corrected kits\n" +
+			"to give up, run `nodeinstall cluster upgrade --abort`"
+	}
+	return waysOut
 }
 
 // stopOthers closes every turn. If the cluster does not take the report, no
 // turn opens anyway, as this one stays undone.
-func (u *upgrade) stopOthers(ctx context.Context, why string) {
-	u.s.State.Report.Failed = fmt.Sprintf("%s at %s", why, time.Now().UTC().Format(time.RFC3339))
+func (u *upgrade) stopOthers(ctx context.Context, why string, cause error) {
+	report := &u.s.State.Report
+	report.Failed = fmt.Sprintf("%s at %s", why, time.Now().UTC().Format(time.RFC3339))
+	if cause != nil { // Its first line tells whoever sits at another node what kind of failure it is.
+		first, _, _ := strings.Cut(cause.Error(), "\n")
+		report.Failed += fmt.Sprintf(" (%.300s)", strings.ReplaceAll(first, failureSeparator, ", "))
+	}
 	u.tell(ctx)
 }
 

@@ -17,8 +17,10 @@ import (
 // failureSeparator ends each node's entry in Progress.Failed.
 const failureSeparator = "; "
 
-var errStopped = step.Advise(errors.New("the upgrade was told to stop, and no task was cut short"),
-	"to go on, run `nodeinstall upgrade BUNDLE` on every node again")
+// ErrStopped is the end of an upgrade whose Stop was closed.
+var ErrStopped = errors.New("the upgrade was told to stop, and no task was cut short")
+
+var errStopped = step.Advise(ErrStopped, "to go on, run `nodeinstall upgrade BUNDLE` on every node again")
 
 // view is one look at an upgrade.
 type view struct {
@@ -41,8 +43,12 @@ func (u *upgrade) viewOf(nodes []turns.Node) view {
 	for _, t := range open[:min(len(open), 10)] {
 		names = append(names, t.Node)
 	}
-	v.Waiting = fmt.Sprintf("it is the turn of %s (%s); `nodeinstall upgrade` must be running there",
-		strings.Join(names, ", "), open[0].Task)
+	v.Waiting = fmt.Sprintf("it is the turn of %s (%s)", strings.Join(names, ", "), open[0].Task)
+	if !u.opts.Ordered {
+		v.Waiting += "; `nodeinstall upgrade` must be running there"
+	} else if open[0].Task == turns.Kubelet {
+		v.Waiting += ", which starts with a drain"
+	}
 	return v
 }
 
@@ -57,7 +63,10 @@ func (u *upgrade) await(ctx context.Context, what string, task turns.Task) error
 		}
 	}})
 	if errors.Is(err, errStopped) {
-		u.stopOthers(ctx, "the command was stopped")
+		u.stopOthers(ctx, "the command was stopped", nil)
+	}
+	if errors.Is(err, errStopped) && u.opts.Ordered {
+		return ErrStopped
 	}
 	return err
 }
@@ -65,6 +74,9 @@ func (u *upgrade) await(ctx context.Context, what string, task turns.Task) error
 func (u *upgrade) isTurn(ctx context.Context, task turns.Task) error {
 	if err := record.Refresh(ctx, u.s); err != nil { // A dead server may have been removed meanwhile.
 		return step.Fatal(err)
+	}
+	if err := u.s.Save(); err != nil { // The bundle service refuses a removed node by what is stored.
+		return err
 	}
 	v, err := u.observe(ctx, task)
 	if err != nil {
@@ -98,7 +110,7 @@ func (u *upgrade) judgeFailures(text string) error {
 		}
 		if u.stale != nil && !u.stale[failure] {
 			cause := fmt.Errorf("the upgrade has stopped: %sits output there has the cause", failure)
-			return step.Fatal(step.Advise(cause, waysOut))
+			return step.Fatal(step.Advise(cause, "%s", u.waysOut()))
 		}
 		failures[failure] = true
 	}

@@ -3,6 +3,7 @@ package upgrade
 import (
 	"testing"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 )
 
@@ -19,7 +20,7 @@ func TestOnlyANewFailureEndsARun(t *testing.T) {
 		{later, "nodeinstall upgrade --abort", true},
 	} {
 		err := u.judgeFailures(c.failures)
-		wantError(t, err, c.want)
-		wantEqual(t, "it ends at "+c.failures, c.final, step.IsFatal(err))
+		expect.Error(t, err, c.want)
+		expect.Equal(t, "it ends at "+c.failures, c.final, step.IsFatal(err))
 	}
 }

@@ -28,6 +28,7 @@ type build struct {
 	Packages []string // main packages
 	Set      []string // -X assignments
 	Flags    []string // more flags for go build
+	Test     bool     // compiles the packages' tests into programs instead
 	Cgo      bool
 	Debian   []string // packages that the C compiler needs
 }
@@ -130,7 +131,7 @@ func (b build) run(ctx context.Context, c *cache.Cache, out string) error {
 
 	// Downloads overlap freely, but builds take turns: two at once would each
 	// compile the packages that they have in common.
-	if err := run("list", "-deps"); err != nil {
+	if err := run("list", "-deps", fmt.Sprint("-test=", b.Test)); err != nil {
 		return err
 	}
 	if err := install(ctx, c, b.Debian...); err != nil {
@@ -142,5 +143,8 @@ func (b build) run(ctx context.Context, c *cache.Cache, out string) error {
 	}
 	defer unlock()
 	c.Log.Printf("compiling %s", forArch(b.Name, b.Arch))
+	if b.Test {
+		return run("test", "-c", "-vet=off", "-o", out+"/")
+	}
 	return run("build", "-o", out+"/")
 }

@@ -17,19 +17,10 @@ import (
 // kube-log-runner and the control plane. version has the form v1.34.3.
 func Kubernetes(ctx context.Context, c *cache.Cache, arch, version string) (string, error) {
 	number := strings.TrimPrefix(version, "v")
-	major, rest, _ := strings.Cut(number, ".")
-	minor, _, _ := strings.Cut(rest, ".")
-	b := build{
-		Name: "kubernetes-" + version, Module: "kubernetes-" + version, Arch: arch,
-		GoMod:    "module lab/kubernetes\n\ngo 1.26.0\n\nrequire k8s.io/kubernetes " + version + "\n",
-		Packages: []string{"k8s.io/component-base/logs/kube-log-runner"},
-		Flags:    []string{"-gcflags=k8s.io/...=-dwarf=false -l"}, // Inlining makes the longest build longer still.
-	}
+	b := kubernetesBuild("kubernetes", arch, version)
+	b.Packages = []string{"k8s.io/component-base/logs/kube-log-runner"}
 	for _, name := range []string{"kubeadm", "kubelet", "kubectl", "kube-proxy", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
 		b.Packages = append(b.Packages, "k8s.io/kubernetes/cmd/"+name)
-	}
-	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
-		b.Set = append(b.Set, pkg+".gitVersion="+version, pkg+".gitMajor="+major, pkg+".gitMinor="+minor)
 	}
 	recipe, err := b.recipe(ctx)
 	if err != nil {
@@ -43,13 +34,11 @@ func Kubernetes(ctx context.Context, c *cache.Cache, arch, version string) (stri
 			}
 			c.Log.Printf("conda-forge did not supply Kubernetes %s; building it takes several minutes", version)
 		}
-		staging, err := stagingModules(ctx, dir, version)
+		source, err := downloadKubernetes(ctx, dir, version)
 		if err != nil {
 			return err
 		}
-		for _, module := range staging {
-			b.GoMod += fmt.Sprintf("replace %s => %[1]s v0.%s\n", module, rest)
-		}
+		b.GoMod += source.Replacements
 		bin := filepath.Join(dir, "bin")
 		if err := os.MkdirAll(bin, 0o755); err != nil {
 			return err
@@ -59,27 +48,48 @@ func Kubernetes(ctx context.Context, c *cache.Cache, arch, version string) (stri
 	return filepath.Join(dir, "bin"), err
 }
 
-// stagingModules lists the modules that Kubernetes takes from its own tree,
-// and that an importer must replace with their published copies.
-func stagingModules(ctx context.Context, dir, version string) ([]string, error) {
+// kubernetesBuild is what the builds from Kubernetes' module have in common. It names no packages.
+func kubernetesBuild(name, arch, version string) build {
+	major, rest, _ := strings.Cut(strings.TrimPrefix(version, "v"), ".")
+	minor, _, _ := strings.Cut(rest, ".")
+	b := build{
+		Name: name + "-" + version, Module: name + "-" + version, Arch: arch,
+		GoMod: "module lab/kubernetes\n\ngo 1.26.0\n\nrequire k8s.io/kubernetes " + version + "\n",
+		Flags: []string{"-gcflags=k8s.io/...=-dwarf=false -l"}, // Inlining makes the longest build longer still.
+	}
+	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
+		b.Set = append(b.Set, pkg+".gitVersion="+version, pkg+".gitMajor="+major, pkg+".gitMinor="+minor)
+	}
+	return b
+}
+
+// kubernetesSource is Kubernetes' module, in Go's module cache.
+type kubernetesSource struct {
+	Dir   string
+	GoMod string
+	// Replacements are lines for an importer's go.mod. They name the published
+	// copies of the modules that Kubernetes takes from its own tree.
+	Replacements string `json:"-"`
+}
+
+func downloadKubernetes(ctx context.Context, dir, version string) (source kubernetesSource, err error) {
 	var stderr strings.Builder
-	cmd := command.New(ctx, "go", "list", "-m", "-json", "k8s.io/kubernetes@"+version)
+	cmd := command.New(ctx, "go", "mod", "download", "-json", "k8s.io/kubernetes@"+version)
 	cmd.Dir, cmd.Stderr = dir, &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		return nil, fmt.Errorf("look up Kubernetes %s: %w\n%s", version, err, &stderr)
+		return source, fmt.Errorf("download Kubernetes %s: %w\n%s%s", version, err, out, &stderr)
 	}
-	var module struct{ GoMod string }
-	if err := json.Unmarshal(out, &module); err != nil {
-		return nil, fmt.Errorf("look up Kubernetes %s: %w", version, err)
+	if err := json.Unmarshal(out, &source); err != nil {
+		return source, fmt.Errorf("download Kubernetes %s: %w", version, err)
 	}
-	gomod, err := os.ReadFile(module.GoMod)
+	gomod, err := os.ReadFile(source.GoMod)
 	if err != nil {
-		return nil, err
+		return source, err
 	}
-	var modules []string
+	published := "v0." + strings.TrimPrefix(version, "v1.")
 	for _, match := range regexp.MustCompile(`(\S+) => \./staging/`).FindAllSubmatch(gomod, -1) {
-		modules = append(modules, string(match[1]))
+		source.Replacements += fmt.Sprintf("replace %s => %[1]s %s\n", match[1], published)
 	}
-	return modules, nil
+	return source, nil
 }

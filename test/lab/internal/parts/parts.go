@@ -105,6 +105,17 @@ func Crictl(ctx context.Context, c *cache.Cache, arch, version string) (string, 
 	}.get(ctx, c)
 }
 
+// Helm returns a folder with helm.
+func Helm(ctx context.Context, c *cache.Cache, arch, version string) (string, error) {
+	const helm = "helm.sh/helm/v4"
+	return build{
+		Name: "helm-" + version, Module: "helm-" + version, Arch: arch,
+		GoMod:    "module lab/helm\n\ngo 1.26.0\n\nrequire " + helm + " " + version + "\n",
+		Packages: []string{helm + "/cmd/helm"},
+		Set:      []string{helm + "/internal/version.version=" + version},
+	}.get(ctx, c)
+}
+
 // FlannelCNI builds flannel, the CNI plugin, from the last release of the
 // standard plugins that had it.
 func FlannelCNI(ctx context.Context, c *cache.Cache, arch string) (string, error) {

@@ -103,6 +103,15 @@ func EtcdFile(dir, arch, version string) Download {
 	}
 }
 
+// HelmFile describes Helm's tarball, from parts.Helm.
+func HelmFile(dir, arch, version string) Download {
+	name := "helm-" + version + "-linux-" + arch + ".tar.gz"
+	return Download{
+		Path: "get.helm.sh/" + name, Entries: programs("linux-"+arch+"/", dir, "helm"),
+		SumName: name + ".sha256sum", SumFormat: sumLine,
+	}
+}
+
 // RuntimeFiles describes the tarballs of containerd and the CNI plugins, from parts.Runtime.
 func RuntimeFiles(dir, arch string) []Download {
 	number := strings.TrimPrefix(parts.ContainerdVersion, "v")

@@ -24,7 +24,8 @@ type Image struct {
 	Repository string
 	Tags       []string
 	Arch       string
-	Entrypoint string
+	Entrypoint string   // may be empty
+	Cmd        []string `json:",omitempty"`
 	User       string
 	Layers     [][]Entry
 }
@@ -100,7 +101,7 @@ func (im Image) assemble(scratch, arch string, layers [][]Entry) (v1.Image, erro
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{
-			Entrypoint: []string{im.Entrypoint}, User: im.User, WorkingDir: "/",
+			Entrypoint: strings.Fields(im.Entrypoint), Cmd: im.Cmd, User: im.User, WorkingDir: "/",
 			Env: []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
 		},
 	})

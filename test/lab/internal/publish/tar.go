@@ -5,6 +5,7 @@ package publish
 
 import (
 	"archive/tar"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,6 +27,7 @@ type Entry struct {
 	Text         string // the content, without Source
 	Link         string // a symbolic link's target
 	Capabilities []byte // the security.capability attribute
+	Mode         int64  `json:",omitempty"` // in place of 0755 or 0644
 }
 
 func writeTarGz(path string, entries []Entry) (err error) {
@@ -75,6 +77,7 @@ func (e Entry) write(archive *tar.Writer) error {
 		}
 		header.Size, content = info.Size(), file
 	}
+	header.Mode = cmp.Or(e.Mode, header.Mode)
 	if err := archive.WriteHeader(header); err != nil {
 		return err
 	}
