@@ -93,6 +93,17 @@ func (a Authority) Signer() []byte {
 	return encodeCert(certs[0].Raw)
 }
 
+// Trusted returns all its certificates, in an order that does not depend on which of them signs.
+func (a Authority) Trusted() []byte {
+	certs, _ := ParseCerts(a.Cert) // Like Signer, it is empty for an authority that cannot be read.
+	encoded := make([][]byte, len(certs))
+	for i, cert := range certs {
+		encoded[i] = encodeCert(cert.Raw)
+	}
+	slices.SortFunc(encoded, bytes.Compare)
+	return bytes.Join(encoded, nil)
+}
+
 // Expires returns when the certificate that signs expires, or the zero time if there is none.
 func (a Authority) Expires() time.Time {
 	certs, err := ParseCerts(a.Cert)

@@ -149,6 +149,8 @@ func (w *world) neverStartsEmpty() {
 
 func (w *world) rotatesItsCAs() {
 	const rotate = "nodeinstall certs rotate-ca --site /var/lib/kubeferry/site --stage %d"
+	// This stands for a kubelet whose cache is stale while the system pods restart.
+	w.sh("solo", `kubectl -n kube-system patch configmap kube-root-ca.crt -p '{"immutable": true}'`)
 	for stage := 1; stage <= 3; stage++ {
 		w.sh("solo", fmt.Sprintf(rotate, stage))
 		w.sh("solo", fmt.Sprintf(rotate, stage)) // Repeating a stage does not move on.
@@ -156,6 +158,7 @@ func (w *world) rotatesItsCAs() {
 	}
 	w.sh("solo", "kubectl get configmap kept")
 	w.refuses("solo", "kubectl --kubeconfig /tmp/admin get nodes", "unknown authority")
+	w.sh("solo", "kubectl -n kube-system delete configmap kube-root-ca.crt")
 	w.check("solo", 1)
 }
 

@@ -12,7 +12,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubeferry/kubeferry/internal/expect"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/internal/pki"
@@ -96,6 +98,31 @@ func TestObjectsChangeOnlyWithTheirInputs(t *testing.T) {
 		"ConfigMap cluster-info", "DaemonSet kube-proxy", "DaemonSet kube-flannel-ds", "Deployment coredns")
 	c.DNS.Upstreams = nil
 	changed(versions(old), "ConfigMap coredns", "Deployment coredns")
+}
+
+func TestSystemPodsCarryTheCAsThatTheyTrust(t *testing.T) {
+	c := must(cluster.Load("testdata/cluster.yaml"))
+	old, next := must(pki.NewAuthority("old")), must(pki.NewAuthority("new"))
+	podOf := func(template string, cas ...[]byte) (pod corev1.PodTemplateSpec) {
+		for _, o := range must(Objects(c, release(), pki.Authority{Cert: slices.Concat(cas...)}, []string{template})) {
+			if own, has := o.PodTemplate(); has {
+				pod = own
+			}
+		}
+		return pod
+	}
+	for _, template := range []string{
+		"kube-proxy", "flannel", "coredns", "metrics-server", "local-volumes", "network-policies",
+	} {
+		pod := podOf(template, old.Cert, next.Cert)
+		trusted := must(pki.ParseCerts([]byte(pod.Annotations["kubeferry.io/authorities"])))
+		expect.Equal(t, template+"'s CAs", 2, len(trusted))
+		expect.Equal(t, template+"'s use of kube-root-ca.crt", new(false), pod.Spec.AutomountServiceAccountToken)
+		expect.Equal(t, template+"'s first mount", pod.Spec.Volumes[0].Name, pod.Spec.Containers[0].VolumeMounts[0].Name)
+		file := pod.Spec.Volumes[0].Projected.Sources[1].DownwardAPI.Items[0]
+		expect.Equal(t, template+"'s ca.crt", "metadata.annotations['kubeferry.io/authorities']", file.FieldRef.FieldPath)
+		expect.Equal(t, template+" when the other CA signs", pod, podOf(template, next.Cert, old.Cert))
+	}
 }
 
 func TestContainerdTakesDropInsOfItsOwnFormat(t *testing.T) {

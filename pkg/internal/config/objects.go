@@ -28,6 +28,8 @@ type objects struct {
 	Server, ServerHost, ServerPort string
 	// Authority is the CAs of the API, in base64.
 	Authority string
+	// Trusted is the same as text, for the system pods.
+	Trusted string
 	// HostResolver has the pods that start before CoreDNS ask the host's name servers for the endpoint.
 	HostResolver bool
 	SELinux      bool
@@ -46,7 +48,7 @@ type objects struct {
 const FlannelHealthPort = 10243
 
 // Objects returns the objects of some templates.
-// Their pods read the CAs once, so they restart with a new signer.
+// Their pods read the CAs once, so they restart when one is added or dropped.
 func Objects(
 	c *cluster.Cluster, release *archive.Contents, ca pki.Authority, templates []string,
 ) ([]kube.Object, error) {
@@ -56,11 +58,12 @@ func Objects(
 	}
 	data.ServerHost, data.ServerPort, _ = net.SplitHostPort(Endpoint(c))
 	data.Authority = base64.StdEncoding.EncodeToString(ca.Cert)
+	data.Trusted = string(ca.Trusted())
 	data.SystemNamespaces = []string{"kube-system", "kube-public", "kube-node-lease"}
 	data.SELinux = c.Containerd.SELinux
 	data.HostResolver = EndpointName(c) != "" && !slices.ContainsFunc(c.DNS.Upstreams, isAddress)
 	describe := func(config []byte, command ...string) service {
-		return service{string(config), Digest(config, ca.Signer(), []byte(data.Server)), command}
+		return service{string(config), Digest(config, []byte(data.Trusted), []byte(data.Server)), command}
 	}
 	data.Extras = describeExtras(c, data.Images, describe)
 	kubeadm, err := clusterConfiguration(c, release.Kubernetes)

@@ -132,8 +132,8 @@ func CoreRollout(s *session.Session) step.Wait {
 	}
 }
 
-// refreshSystemPods restarts the pods that read the CAs only at their start,
-// before any API server shows them a certificate from the new one.
+// refreshSystemPods sees that all system pods have restarted with the new CA,
+// before any API server shows them a certificate from it.
 func (p *plan) refreshSystemPods() []step.Step {
 	s := p.s
 	reissues := s.Kit.Site.Stage() == kit.Reissue && s.Own.Site.Epoch != s.Kit.Site.Epoch
