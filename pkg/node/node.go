@@ -29,7 +29,7 @@ import (
 )
 
 // DefaultTimeout bounds each wait when Options do not.
-const DefaultTimeout = 15 * time.Minute
+const DefaultTimeout = session.DefaultTimeout
 
 // Options are common to the operations.
 type Options struct {

@@ -22,8 +22,6 @@ import (
 )
 
 const (
-	// usualTimeout is that of the commands for one node.
-	usualTimeout = 15 * time.Minute
 	// turnTimeout lets an upgrade wait for a node that is off over a weekend.
 	turnTimeout = 7 * 24 * time.Hour
 	// retryAfter is the pause before a task that could not be done yet is tried again.
@@ -125,8 +123,9 @@ func restarts(a orders.Assignment) bool {
 }
 
 func (j job) open(ctx context.Context, a orders.Assignment, out io.Writer) (*session.Session, error) {
-	timeout := cmp.Or(a.Timeout, usualTimeout)
-	opts := session.Options{Progress: out, Timeout: timeout, Slack: step.Slack(timeout.Seconds() / usualTimeout.Seconds())}
+	timeout := cmp.Or(a.Timeout, session.DefaultTimeout)
+	slack := step.Slack(timeout.Seconds() / session.DefaultTimeout.Seconds())
+	opts := session.Options{Progress: out, Timeout: timeout, Slack: slack}
 	if a.Kind == orders.Upgrade && a.Task != orders.Settle { // An upgrade bounds the waits within its tasks itself.
 		opts.Timeout = turnTimeout
 	}

@@ -32,6 +32,9 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/node/internal/state"
 )
 
+// DefaultTimeout bounds each wait of a command for one node.
+const DefaultTimeout = 15 * time.Minute
+
 // Options are those of every operation.
 type Options struct {
 	Progress io.Writer
