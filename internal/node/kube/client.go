@@ -71,7 +71,11 @@ func do(ctx context.Context, r *rest.Request, uri string, in, out any) error {
 	if text, ok := out.(*string); ok {
 		*text, out = string(body), nil
 	}
-	if err := result.Error(); err != nil || out == nil {
+	err := result.Error()
+	if unanswered, is := errors.AsType[*url.Error](err); is { // Its own text is mostly the request's URL.
+		return fmt.Errorf("the API server does not answer: %w", unanswered.Err)
+	}
+	if err != nil || out == nil {
 		return err
 	}
 	return json.Unmarshal(body, out)
@@ -116,9 +120,6 @@ func (c *Client) ReadyExcept(ctx context.Context, checks ...string) error {
 		uri += "&exclude=" + url.QueryEscape(check)
 	}
 	err := c.Get(ctx, uri, nil)
-	if unanswered, is := errors.AsType[*url.Error](err); is {
-		return fmt.Errorf("the API server does not answer: %w", unanswered.Err)
-	}
 	var failing, starting []string
 	for _, match := range failedCheck.FindAllStringSubmatch(fmt.Sprint(err), -1) {
 		if startupCheck.MatchString(match[1]) {

@@ -44,6 +44,20 @@ func ChangeOf(err error) Change {
 	return change
 }
 
+// withoutAdvice words an error, and all that are joined in it, by their causes alone.
+func withoutAdvice(err error) string {
+	text := err.Error()
+	for pending := []error{err}; len(pending) > 0; pending = pending[1:] {
+		if a, has := errors.AsType[advised](pending[0]); has {
+			text = strings.Replace(text, "\n"+a.next, "", 1)
+		}
+		if joined, is := pending[0].(interface{ Unwrap() []error }); is {
+			pending = append(pending, joined.Unwrap()...)
+		}
+	}
+	return text
+}
+
 // NextSteps returns the findings' advice, each piece once.
 func NextSteps(changes []Change) []string {
 	var lines []string

@@ -16,7 +16,8 @@ import (
 func TestOnlyWhatDiffersIsApplied(t *testing.T) {
 	var applied []string
 	named := func(name string, fault error) Step {
-		return Step{Name: name, Check: Unless(func(context.Context) error { return fault }), Apply: func(context.Context) error {
+		check := Unless(func(context.Context) error { return fault })
+		return Step{Name: name, Check: check, Apply: func(context.Context) error {
 			applied = append(applied, name)
 			return map[string]error{"c": errors.New("broken")}[name]
 		}}
@@ -39,14 +40,21 @@ func TestBackgroundStepsOverlapAndFailTheRun(t *testing.T) {
 	err := (&Runner{Out: ui.New(nil)}).Run(t.Context(),
 		Step{Name: "slow", Background: true, Apply: func(context.Context) error { <-released; return errors.New("broken") }},
 		Step{Name: "next", Apply: func(context.Context) error { close(released); return nil }},
-		Step{Name: "last", After: []string{"slow"}, Apply: func(context.Context) error { t.Error("it ran after a failure"); return nil }})
+		Step{Name: "last", After: []string{"slow"}, Apply: func(context.Context) error {
+			t.Error("it ran after a failure")
+			return nil
+		}})
 	if err == nil || err.Error() != "slow: broken" {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestWaitEndsWithItsCause(t *testing.T) {
-	w := Wait{For: "quorum", Probe: func(context.Context) error { return errors.New("no leader") }, Explain: func(context.Context) string { return "cp2 is off" }}
+	w := Wait{
+		For:     "quorum",
+		Probe:   func(context.Context) error { return errors.New("no leader") },
+		Explain: func(context.Context) string { return "cp2 is off" },
+	}
 	err := (&Runner{Out: ui.New(nil), Timeout: time.Nanosecond}).Until(t.Context(), w)
 	for _, want := range []string{"quorum", "no leader", "cp2 is off", "--timeout"} {
 		if err == nil || !strings.Contains(err.Error(), want) {
@@ -54,7 +62,8 @@ func TestWaitEndsWithItsCause(t *testing.T) {
 		}
 	}
 	w.Probe = func(context.Context) error { return errors.Join(Fatal(errors.New("crashed"))) }
-	if err := (&Runner{Out: ui.New(nil), Timeout: time.Hour}).Until(t.Context(), w); err == nil || err.Error() != "crashed" {
+	err = (&Runner{Out: ui.New(nil), Timeout: time.Hour}).Until(t.Context(), w)
+	if err == nil || err.Error() != "crashed" {
 		t.Errorf("got %v", err)
 	}
 }
@@ -113,4 +122,22 @@ func TestALogIsShownOnlyWhenAWaitGivesUp(t *testing.T) {
 		expect.Error(t, err, "no leader\nwarn: peer lost")
 		expect.Equal(t, "the progress", "waiting for etcd (5s of 1m0s): no leader\n", progress.String())
 	})
+}
+
+func TestAWaitGivesAdviceOnlyOnceItIsWorrying(t *testing.T) {
+	for lasts, advises := range map[time.Duration]bool{worrying / 2: false, worrying * 2: true} {
+		synctest.Test(t, func(t *testing.T) {
+			var out strings.Builder
+			end := time.Now().Add(lasts)
+			w := Wait{For: "nodes", Probe: func(context.Context) error {
+				if time.Now().After(end) {
+					return nil
+				}
+				return errors.Join(Advise(errors.New("w1 is away"), "start w1"), Advise(errors.New("w2 is away"), "start w2"))
+			}}
+			expect.Error(t, (&Runner{Out: ui.New(&out), Timeout: time.Hour}).Until(t.Context(), w), "")
+			expect.Equal(t, "names the cause", true, strings.Contains(out.String(), "w2 is away"))
+			expect.Equal(t, "advises", advises, strings.Contains(out.String(), "start w"))
+		})
+	}
 }

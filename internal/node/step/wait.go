@@ -17,6 +17,8 @@ const (
 	// changes, and at least once in reminder.
 	quiet    = 5 * time.Second
 	reminder = time.Minute
+	// worrying is when a wait starts to give advice. Before that, the cause usually goes away by itself.
+	worrying = 30 * time.Second
 )
 
 // WaitPrefix starts the name of every step that Await makes.
@@ -91,19 +93,15 @@ func (r *Runner) Until(ctx context.Context, w Wait) error {
 // pause lets short waits end promptly, and long ones cost little.
 func pause(ctx context.Context, waited time.Duration) {
 	select {
-	case <-time.After(min(50*time.Millisecond+waited/10, 400*time.Millisecond+waited/50, 2*time.Second)):
+	case <-time.After(min(50*time.Millisecond+waited/40, 2*time.Second)):
 	case <-ctx.Done():
 	}
 }
 
 func (w Wait) giveUp(ctx context.Context, timeout time.Duration, err error) error {
 	change := ChangeOf(err)
-	cause := w.cause(ctx, errors.New(change.What))
-	if w.Log != nil {
-		logCtx, cancel := context.WithTimeout(ctx, probeTimeout)
-		defer cancel()
-		cause = strings.TrimSpace(cause + "\n" + w.Log(logCtx))
-	}
+	cause := extend(ctx, change.What, w.Explain)
+	cause = extend(ctx, cause, w.Log)
 	next := "fix that and run the same command again; --timeout sets how long it waits"
 	if change.Next != "" {
 		next = change.Next + "\nthen run the same command again"
@@ -125,7 +123,11 @@ func (r *reporter) report(ctx context.Context, err error) {
 		return
 	}
 	waited := time.Since(r.start).Round(time.Second)
-	cause := r.wait.cause(ctx, err)
+	cause := err.Error()
+	if waited < worrying {
+		cause = withoutAdvice(err)
+	}
+	cause = extend(ctx, cause, r.wait.Explain)
 	if cause != r.last || time.Since(r.printed) >= reminder {
 		r.out.Linef("waiting for %s (%s of %s): %s", r.wait.For, waited, r.timeout, strings.ReplaceAll(cause, "\n", "\n  "))
 		r.last = cause
@@ -134,11 +136,12 @@ func (r *reporter) report(ctx context.Context, err error) {
 	r.explained = time.Now()
 }
 
-func (w Wait) cause(ctx context.Context, err error) string {
-	if w.Explain == nil {
-		return err.Error()
+// extend adds to a cause what look finds, if there is a look.
+func extend(ctx context.Context, cause string, look func(context.Context) string) string {
+	if look == nil {
+		return cause
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	return strings.TrimSpace(err.Error() + "\n" + w.Explain(ctx))
+	return strings.TrimSpace(cause + "\n" + look(ctx))
 }

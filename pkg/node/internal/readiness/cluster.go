@@ -1,6 +1,7 @@
 package readiness
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -52,24 +53,30 @@ func isKubelet(n desired.Node, reported string) bool {
 	})
 }
 
+// queryLimits are those of the queries in one probe of DNS. A service with no pods yet mostly gives no
+// answer at all, so short ones see soonest when it has one. The long one is for a slow host.
+var queryLimits = append(slices.Repeat([]time.Duration{200 * time.Millisecond}, 10), time.Second)
+
 // DNS is the wait for CoreDNS to answer through its service, which takes kube-proxy and the pod network too.
 func DNS(s *session.Session, n desired.Node) step.Wait {
 	network := n.Cluster.Network
 	server := net.JoinHostPort(network.DNSAddress().String(), "53")
-	resolves := func(ctx context.Context) bool {
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
+	resolves := func(ctx context.Context, limit time.Duration) bool {
+		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		return s.Host.Peers.Resolve(ctx, server, "kubernetes.default.svc."+network.Domain+".") == nil
 	}
-	explain := s.Clients.ExplainPods(kube.DNSPod)
+	explain := func(ctx context.Context) string {
+		return cmp.Or(s.Clients.ExplainPods(kube.DNSPod)(ctx),
+			"if this lasts, check that the nodes can reach each other on UDP 8472")
+	}
 	return step.Wait{For: "the cluster's DNS", Explain: explain, Probe: func(ctx context.Context) error {
-		for range 3 { // One lost packet is no fault.
-			if resolves(ctx) {
+		for _, limit := range queryLimits {
+			if resolves(ctx, limit) {
 				return nil
 			}
 		}
-		return fmt.Errorf("%s does not answer; "+
-			"if CoreDNS's pods are ready, check that the nodes can reach each other on UDP 8472", server)
+		return fmt.Errorf("%s does not answer", server)
 	}}
 }
 
@@ -91,6 +98,6 @@ func Down[T any](ctx context.Context, all []T, probe func(T) error) []T {
 
 // FixOrRemove is the advice for another node that is down.
 func FixOrRemove(name string) string {
-	return fmt.Sprintf("start %s and run `nodeinstall status` on %[1]s; "+
+	return fmt.Sprintf("start %s if it is off, and run `nodeinstall status` on %[1]s; "+
 		"if it is gone for good, run `nodeinstall remove %[1]s` on a control plane", name)
 }
