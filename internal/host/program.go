@@ -2,13 +2,19 @@ package host
 
 import (
 	"debug/elf"
+	"runtime"
+	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 )
 
-// ReleaseProgram unmaps this program's read-only pages, which return as they are
-// used. Start-up touches every package, and a service then needs few of them.
-func ReleaseProgram() {
+// UseOneCore suits a service that mostly waits. With more, each wake-up also wakes a thread to look for work.
+func UseOneCore() { runtime.GOMAXPROCS(1) }
+
+// ReleaseMemory gives back the free heap, and unmaps this program's read-only pages, which return as
+// they are used. Start-up and busy spells touch most packages, and an idle service needs few of them.
+func ReleaseMemory() {
+	debug.FreeOSMemory()
 	self, err := elf.Open("/proc/self/exe")
 	if err != nil {
 		return

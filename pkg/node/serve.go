@@ -25,16 +25,18 @@ import (
 // "balancer", "agent", "bundles", "orders", "upgrade" or "probe",
 // or "virtual-ip=ADDRESS", "health-port=PORT" or "metrics=PORT".
 func Serve(ctx context.Context, name string, log io.Writer) error {
-	host.ReleaseProgram()
+	host.ReleaseMemory()
 	h := host.Local()
 	defer h.Close()
 	name, setting, _ := strings.Cut(name, "=")
 	switch name {
 	case "balancer":
+		host.UseOneCore()
 		opts := balancer.Options{Address: config.BalancerAddress,
 			ConfigFile: config.BalancerConfig, HoldFile: component.HoldFile}
 		return balancer.Serve(ctx, opts, ui.New(log))
 	case "agent":
+		host.UseOneCore()
 		agent.Serve(ctx, h, log)
 		return nil
 	case "bundles":

@@ -133,6 +133,7 @@ func (a *agent) rest(ctx context.Context, until time.Time) error {
 	if next, err := a.round(ctx); err != nil || next != idle { // For what came before the watches.
 		return err
 	}
+	host.ReleaseMemory()
 	for {
 		pause(unchanged, interval)
 		if unchanged.Err() != nil || a.s.IsStale() || time.Now().After(until) || events.NeedsTending(ctx, a.s) {
