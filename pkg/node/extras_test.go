@@ -120,14 +120,16 @@ func TestExtrasYieldTheDefaultClassAndKeepTheirData(t *testing.T) {
 	})
 }
 
-func TestExtrasRestartWithANewCA(t *testing.T) {
+func TestExtrasRestartWhenACAIsAddedOrDropped(t *testing.T) {
 	scenario(t, single, func(r *rig) {
 		r.addExtras()
-		r.site = r.site.rotate()
-		r.must("cp1", "certs rotate-ca --kit KITS")
-		r.site = r.site.rotate()
-		changes := r.changesOnCP1("certs rotate-ca --kit KITS")
-		r.wantText(changes, "kube-network-policies differs", "metrics-server differs", "local-volumes differs")
+		for _, restarts := range []bool{true, false, true} {
+			r.site = r.site.rotate()
+			changes := r.changesOnCP1("certs rotate-ca --kit KITS")
+			for _, extra := range []string{"kube-network-policies", "metrics-server", "local-volumes"} {
+				r.want(strings.Contains(changes, extra+" differs") == restarts, "%s should restart: %t", extra, restarts)
+			}
+		}
 		r.wantHealthy()
 	})
 }

@@ -122,6 +122,24 @@ func TestAKeyRotationKeepsTheClusterServingAndSkipsNoStage(t *testing.T) {
 	})
 }
 
+func TestCAsAreReplacedInTheMiddleOfAKeyRotation(t *testing.T) {
+	scenario(t, stacked, func(r *rig) {
+		old := r.world.ServingKeys()[0]
+		must(0, r.world.CreateSecret("a"))
+		r.watchingKeys(func() {
+			for stage := 1; stage <= 3; stage++ {
+				r.site = r.site.rotateKeys("")
+				r.mustAll(takeKeys, r.machines(cluster.ControlPlane)...)
+				r.site = r.site.rotate()
+				r.mustAll("certs rotate-ca --kit KITS", r.named("cp1", "cp2", "cp3", "w1")...)
+				r.spreadTokens()
+			}
+		})
+		r.wantOnlyNewKeys(old, 1)
+		r.wantHealthy()
+	})
+}
+
 func TestClusterApplyRotatesKeys(t *testing.T) {
 	scenario(t, dedicated, func(r *rig) {
 		old := r.world.ServingKeys()[0]
