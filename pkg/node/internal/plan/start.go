@@ -137,13 +137,22 @@ func (p *plan) checkFlags(components ...component.Component) []step.Step {
 	return steps
 }
 
-func (p *plan) startSteps(c component.Component, phase string, after ...string) []step.Step {
+func (p *plan) startSteps(c component.Component, phase string, needs ...string) []step.Step {
 	start := rollout.Step(p.s, p.node, c, phase)
-	if c.Name == component.BalancerName {
+	switch c.Name {
+	case component.BalancerName:
 		start = p.holding(start)
+	case component.KubeletName:
+		start = p.withManifestsFolder(start)
 	}
 	steps := append(p.checkFlags(c), start)
-	steps[0].After = after
+	steps[0].After = needs
+	return steps
+}
+
+// after has a list of steps wait for a background step.
+func after(name string, steps []step.Step) []step.Step {
+	steps[0].After = append(steps[0].After, name)
 	return steps
 }
 
@@ -167,6 +176,18 @@ func (p *plan) holding(start step.Step) step.Step {
 	return start
 }
 
+// withManifestsFolder lets the kubelet watch for static pods. If it finds no folder, it looks every 20 seconds.
+func (p *plan) withManifestsFolder(start step.Step) step.Step {
+	apply := start.Apply
+	start.Apply = func(ctx context.Context) error {
+		if err := p.s.Host.Files.MkdirAll(config.Manifests, 0o755); err != nil {
+			return err
+		}
+		return apply(ctx)
+	}
+	return start
+}
+
 // startKubernetes starts the API server before its clients, which would otherwise crash and back off.
 func (p *plan) startKubernetes() []step.Step {
 	if !p.node.Kubernetes() {
@@ -180,15 +201,15 @@ func (p *plan) startKubernetes() []step.Step {
 		}
 		return append([]step.Step{p.admissionStep()}, steps...)
 	}
-	needs := otherImages // A running cluster sends the kubelet pods at once.
-	if p.opens() {
-		needs = urgentImages
+	var needs []string
+	if !p.opens() { // A running cluster sends the kubelet pods at once.
+		needs = []string{otherImages}
 	}
 	const phase = "control plane"
 	return slices.Concat(
 		p.admitKeysSteps(),
-		p.startSteps(kubelet, phase, needs),
-		p.apiServerSteps(phase),
+		p.startSteps(kubelet, phase, needs...),
+		after(urgentImages, p.apiServerSteps(phase)),
 		p.startSteps(p.components.Named(config.ControllerManager), phase, otherImages),
 		p.startSteps(p.components.Named(config.Scheduler), phase),
 		p.checkFlags(p.components.At(component.InCluster)...))
