@@ -27,6 +27,9 @@ const (
 	MaxMembers = 100_000
 )
 
+// ErrNoMatch says that a tarball has no member for a pattern.
+var ErrNoMatch = errors.New("no file in it matches")
+
 // Walk calls visit for each member that a pattern matches, with the path that
 // the pattern maps it to. A pattern that matches nothing is an error.
 func Walk(r io.Reader, patterns map[string]string, visit func(dest string, mode fs.FileMode, content io.Reader) error) error {
@@ -88,7 +91,7 @@ func noMatch(unmatched map[string]string, names []string) error {
 	if len(names) > 12 {
 		names = append(names[:12], "…")
 	}
-	return fmt.Errorf("no file in it matches %q; it holds %q", slices.Sorted(maps.Keys(unmatched)), names)
+	return fmt.Errorf("%w %q; it holds %q", ErrNoMatch, slices.Sorted(maps.Keys(unmatched)), names)
 }
 
 func decompress(r io.Reader) (io.ReadCloser, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kubeferry/kubeferry/internal/catalog"
+	"github.com/kubeferry/kubeferry/internal/filetar"
 	"github.com/kubeferry/kubeferry/internal/host/fake"
 	"github.com/kubeferry/kubeferry/internal/version"
 	"github.com/kubeferry/kubeferry/pkg/archive"
@@ -149,6 +150,11 @@ func (b blobs) release(name string, r release) archive.Contents {
 		case part.Image != "":
 			image := b.image(part.Expand(part.Image), roles, program)
 			image.Component = part.Name
+			if part.Name == "flannel-cni-plugin" {
+				var layer bytes.Buffer
+				must(0, filetar.Files{"flannel": program.Bytes()}.Pack(&layer))
+				image.Variants[0].Layers = []archive.Blob{b.add(layer.Bytes())}
+			}
 			c.Images = append(c.Images, image)
 		case part.Name == "etcd":
 			c.Files = append(c.Files, b.file(roles, r.program("etcd", r.etcd), r.program("etcdutl", r.etcd)))

@@ -61,6 +61,16 @@ func TestStatusFindsAnImageThatWasNotUnpacked(t *testing.T) {
 	})
 }
 
+func TestStatusFindsAChangedFlannelPlugin(t *testing.T) {
+	program := config.FlannelPlugin().Program
+	scenario(t, single, func(r *rig) {
+		r.machine("cp1").Edit(func(disk *memfs.Tree) { disk.Put(program, "another program") })
+		r.mustFail("cp1", "status", program+" is not the bundle's")
+		r.must("cp1", "repair")
+		r.wantHealthy()
+	})
+}
+
 func TestStatusFindsAnEditedKubeProxy(t *testing.T) {
 	const kubeProxy = "DaemonSet/kube-proxy"
 	scenario(t, single, func(r *rig) {

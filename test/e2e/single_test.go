@@ -81,6 +81,8 @@ func TestSingleNode(t *testing.T) {
 	first.wait()
 	w.check("solo", 1)
 	w.says("solo", upAlone, "nothing to change")
+	w.Log("containerd keeps no second copy of the layers")
+	w.until("solo", "find /var/lib/containerd/io.containerd.content.v1.content -size +100k | not grep .")
 	w.refuses("solo", "nodeinstall up old.tar", "this node runs Kubernetes v1.34.3, and the bundle has v1.33.4")
 	w.refuses("solo", "nodeinstall upgrade old.tar", "is a downgrade")
 	w.says("solo", "nodeinstall kubeconfig -o /tmp/admin; kubectl --kubeconfig /tmp/admin get nodes", " Ready ")

@@ -29,6 +29,8 @@ type Image struct {
 	// ID is the digest of its configuration.
 	ID    digest.Digest
 	Blobs []ocitar.Blob
+	// KeepLayers has containerd keep the compressed layers once it has unpacked them.
+	KeepLayers bool
 }
 
 // BlobsOf lists the blobs of some images, each once.
@@ -53,18 +55,33 @@ func (c *Client) Lacks(ctx context.Context, images []Image) []error {
 		return faults
 	}
 	// An import names an image before it unpacks it, and CRI shows it from then on.
-	check := ctr("images", "check", "--quiet")
+	check := ctr("images", "check")
 	for _, image := range images {
 		check.Args = append(check.Args, fmt.Sprintf("name==%q", image.Names[0]))
 	}
-	out, _ := command.Local{}.Run(ctx, check) // It fails if any one image does, and still lists the good ones.
-	unpacked := strings.Fields(string(out))
+	table, _ := command.Local{}.Run(ctx, check) // It fails if any one image does, and still lists them all.
 	for i, image := range images {
-		if faults[i] == nil && !slices.Contains(unpacked, image.Names[0]) {
-			faults[i] = fmt.Errorf("image %s is not unpacked", image.Names[0])
+		if faults[i] == nil {
+			faults[i] = image.faultIn(string(table))
 		}
 	}
 	return faults
+}
+
+// faultIn reads the image's row of `ctr images check`: REF TYPE DIGEST STATUS SIZE UNPACKED.
+func (image Image) faultIn(table string) error {
+	name := image.Names[0]
+	for line := range strings.Lines(table) {
+		row := strings.Fields(line)
+		if len(row) < 6 || row[0] != name || row[len(row)-1] != "true" {
+			continue
+		}
+		if image.KeepLayers && row[3] != "complete" {
+			return fmt.Errorf("image %s lacks its compressed layers", name)
+		}
+		return nil
+	}
+	return fmt.Errorf("image %s is not unpacked", name)
 }
 
 func (c *Client) shows(ctx context.Context, image Image) error {
@@ -122,7 +139,11 @@ func (*Client) Import(ctx context.Context, platform string, images []Image, open
 		sent <- err
 	}()
 	cmd := ctr("images", "import", "--local", "--platform="+platform,
-		"--label="+pinLabel+"=pinned", "--label=io.cri-containerd.image=managed", "-")
+		"--label="+pinLabel+"=pinned", "--label=io.cri-containerd.image=managed")
+	if !slices.ContainsFunc(images, func(image Image) bool { return image.KeepLayers }) {
+		cmd.Args = append(cmd.Args, "--discard-unpacked-layers")
+	}
+	cmd.Args = append(cmd.Args, "-")
 	cmd.Stdin = r
 	_, err = command.Local{}.Run(ctx, cmd)
 	_ = r.Close()

@@ -11,6 +11,7 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/opencontainers/go-digest"
+	"golang.org/x/mod/semver"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubeferry/kubeferry/internal/memo"
@@ -94,6 +95,11 @@ func Images(c *archive.Contents) map[string]string {
 		}
 	}
 	return names
+}
+
+// HasFirstInstaller reports whether a bundle carries the installer of release 0.1.
+func HasFirstInstaller(c *archive.Contents) bool {
+	return c != nil && semver.MajorMinor("v"+c.Kubeferry) == "v0.1"
 }
 
 // Version returns that of a core component, or "" if a bundle has none or takes it from elsewhere.

@@ -145,6 +145,32 @@ func TestContainerdTakesDropInsOfItsOwnFormat(t *testing.T) {
 	}
 }
 
+func TestContainerdKeepsLayersOnlyIfTheSiteNeedsThem(t *testing.T) {
+	for settings, keeps := range map[string]bool{
+		`{}`:                                 false,
+		`{"discard_unpacked_layers": true}`:  false,
+		`{"discard_unpacked_layers": false}`: true,
+		`{"snapshotter": "zfs"}`:             true,
+	} {
+		c := sampleNode().Cluster
+		c.Containerd.Config = nil
+		patch := `{"plugins": {"io.containerd.cri.v1.images": ` + settings + `}}`
+		must(0, json.Unmarshal([]byte(patch), &c.Containerd.Config))
+		discards := bytes.Contains(must(containerdConfig(c, release())), []byte("discard_unpacked_layers = true"))
+		expect.Equal(t, "an import with "+settings+" keeps layers", keeps, KeepsLayers(c))
+		expect.Equal(t, "a pull with "+settings+" keeps layers", keeps, !discards)
+	}
+}
+
+func TestFlannelsPodCopiesItsPluginOnlyForTheFirstInstaller(t *testing.T) {
+	for installer, copies := range map[string]bool{"0.1.0": true, "0.2.0": false} {
+		bundle := release()
+		bundle.Kubeferry = installer
+		objects := must(json.Marshal(must(Objects(sampleNode().Cluster, bundle, pki.Authority{}, []string{"flannel"}))))
+		expect.Equal(t, "an init container with "+installer, copies, bytes.Contains(objects, []byte("initContainers")))
+	}
+}
+
 func TestPodsThatPrecedeCoreDNSResolveTheEndpointThroughTheHost(t *testing.T) {
 	for _, test := range []struct {
 		endpoint  string

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
@@ -181,13 +182,22 @@ func containerdFormat(c *cluster.Cluster, release *archive.Contents) int {
 	return 4
 }
 
+// KeepsLayers reports whether containerd needs its own copy of the layers that it has unpacked. Usually the
+// node's store has the only one. A snapshotter of the site's unpacks them again, when a container first needs them.
+func KeepsLayers(c *cluster.Cluster) bool {
+	patch, _ := json.Marshal(c.Containerd.Config) // It was read from YAML.
+	return bytes.Contains(patch, []byte(`"snapshotter":`)) ||
+		bytes.Contains(patch, []byte(`"discard_unpacked_layers":false`))
+}
+
 func containerdConfig(c *cluster.Cluster, release *archive.Contents) ([]byte, error) {
 	text, err := render("containerd.yaml.tmpl", struct {
-		Format      int
-		Root, Pause string
-		SELinux     bool
+		Format                  int
+		Root, Pause             string
+		SELinux, DiscardsLayers bool
 	}{
 		containerdFormat(c, release), c.Containerd.DataDir, Images(release)["pause"], c.Containerd.SELinux,
+		!KeepsLayers(c),
 	}, c.Containerd.Config)
 	if err != nil {
 		return nil, err

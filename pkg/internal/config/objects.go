@@ -34,7 +34,9 @@ type objects struct {
 	HostResolver bool
 	SELinux      bool
 	// FlannelHealthPort is zero for a flannel that has no /readyz.
-	FlannelHealthPort   int
+	FlannelHealthPort int
+	// CopiesFlannelPlugin is for nodes that are installed by release 0.1, which leaves that to the pod.
+	CopiesFlannelPlugin bool
 	Kubeadm             string
 	Proxy, Flannel, DNS service
 	DNSAddress          string
@@ -60,6 +62,7 @@ func Objects(
 	data.Authority = base64.StdEncoding.EncodeToString(ca.Cert)
 	data.Trusted = string(ca.Trusted())
 	data.SystemNamespaces = []string{"kube-system", "kube-public", "kube-node-lease"}
+	data.CopiesFlannelPlugin = HasFirstInstaller(release)
 	data.SELinux = c.Containerd.SELinux
 	data.HostResolver = EndpointName(c) != "" && !slices.ContainsFunc(c.DNS.Upstreams, isAddress)
 	describe := func(config []byte, command ...string) service {

@@ -17,9 +17,11 @@ import (
 
 // ImportStep has containerd hold those of the node's images that keep accepts.
 func ImportStep(s *session.Session, name string, keep func(bundles.Image) bool) step.Step {
+	keepsLayers := config.KeepsLayers(s.Node().Cluster)
 	var images []containerd.Image
 	for _, image := range s.Bundles.Images(s.State.InUse()) {
 		if keep(image) {
+			image.KeepLayers = keepsLayers
 			images = append(images, image.Image)
 		}
 	}

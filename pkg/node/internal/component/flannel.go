@@ -17,7 +17,7 @@ func flannel(n desired.Node) List {
 	}
 	c := Component{
 		Name:    "flannel",
-		Folders: []Folder{{Path: "/run/flannel"}, {Path: "/opt/cni/bin/flannel"}},
+		Folders: []Folder{{Path: "/run/flannel"}, {Path: config.FlannelPlugin().Program}},
 		Listens: []int{config.FlannelHealthPort},
 		Objects: "flannel",
 		PodLogs: "kube-flannel_",

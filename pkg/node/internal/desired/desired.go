@@ -4,8 +4,6 @@ package desired
 import (
 	"slices"
 
-	"golang.org/x/mod/semver"
-
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/internal/node/preflight"
 	"github.com/kubeferry/kubeferry/pkg/archive"
@@ -59,7 +57,7 @@ func (n Node) IsServer() bool { return n.Has(cluster.Etcd, cluster.ControlPlane)
 
 // HasAgentOfFirstRelease reports whether the node's units run the installer of release 0.1, from its bundle.
 func (n Node) HasAgentOfFirstRelease() bool {
-	return n.Base != nil && semver.MajorMinor("v"+n.Base.Kubeferry) == "v0.1"
+	return config.HasFirstInstaller(n.Base)
 }
 
 // UnreadableFields lists those of the kit that the node's own agent would refuse it for.

@@ -202,7 +202,7 @@ func (d *diskNeeds) addShare(h host.Host, n desired.Node, share *archive.Content
 	}
 	for _, image := range share.Images {
 		for _, layer := range image.Variants[0].Layers {
-			if slices.Contains(lacking, layer) { // containerd keeps it packed, and at about 2.5 times that unpacked.
+			if slices.Contains(lacking, layer) { // An import needs it packed, and about 2.5 times that unpacked.
 				d.add(n.Cluster.Containerd.DataDir, layer.Size*7/2, true)
 			}
 		}

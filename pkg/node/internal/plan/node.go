@@ -124,6 +124,7 @@ func (p *plan) podNetworkSteps() []step.Step {
 		},
 	}
 	return append(steps,
+		p.flannelPluginStep(),
 		p.podRangeStep(),
 		hostprep.PodRoutesStep(s.Host, p.node),
 		s.Run.Await("node", readiness.Watching(s, subnet, config.Kubelet, config.Containerd)),
