@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kubeferry/kubeferry/internal/filetar"
 	"github.com/kubeferry/kubeferry/internal/host/fake/memfs"
@@ -45,6 +46,14 @@ func TestStatusFindsAnotherMemberDown(t *testing.T) {
 		r.powerOff(r.machine("cp3"))
 		o := r.mustFail("cp1", "status", "start cp3")
 		r.want(!strings.Contains(o.complaint(), "repair"), "it advises a repair, which cannot help")
+	})
+}
+
+func TestStatusLooksAgainAtAPeerThatDidNotAnswer(t *testing.T) {
+	scenario(t, stacked, func(r *rig) {
+		r.world.Partition(r.machine("cp3"))
+		time.AfterFunc(7*time.Second, func() { r.world.Partition() })
+		r.must("cp1", "status")
 	})
 }
 

@@ -65,6 +65,9 @@ func Inspect(ctx context.Context, s *session.Session) (Condition, error) {
 	if err != nil {
 		return c, err
 	}
+	if len(peers) > 0 && !away { // The plan has been hashing, which on a slow disk can hold etcd up for seconds.
+		peers, away = inspectPeers(ctx, s, n)
+	}
 	c.Notes = append(c.Notes, ownNotes(s)...)
 	c.add(&c.Health, peers...)
 	if !away {
