@@ -30,7 +30,7 @@ func BenchmarkBundleBuild(b *testing.B) {
 			})
 		}
 	}
-	b.Run("loopback", against(local, 15, 0.7))
+	b.Run("loopback", against(local, 15, 0.5))
 	b.Run("distant", against(distant(b, local, 50*time.Millisecond, 20e6), 5, 0.4))
 }
 
