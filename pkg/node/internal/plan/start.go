@@ -137,7 +137,7 @@ func (p *plan) checkFlags(components ...component.Component) []step.Step {
 	return steps
 }
 
-func (p *plan) startSteps(c component.Component, phase string, needs ...string) []step.Step {
+func (p *plan) startSteps(c component.Component, phase string) []step.Step {
 	start := rollout.Step(p.s, p.node, c, phase)
 	switch c.Name {
 	case component.BalancerName:
@@ -145,9 +145,7 @@ func (p *plan) startSteps(c component.Component, phase string, needs ...string) 
 	case component.KubeletName:
 		start = p.withManifestsFolder(start)
 	}
-	steps := append(p.checkFlags(c), start)
-	steps[0].After = needs
-	return steps
+	return append(p.checkFlags(c), start)
 }
 
 // after has a list of steps wait for a background step.
@@ -195,22 +193,22 @@ func (p *plan) startKubernetes() []step.Step {
 	}
 	kubelet := p.components.Named(component.KubeletName)
 	if !p.node.Has(cluster.ControlPlane) {
-		steps := p.startSteps(kubelet, "node", otherImages)
+		steps := after(otherImages, p.startSteps(kubelet, "node"))
 		if p.s.State.Installed { // Its pods should run even if the control plane is away.
 			return steps
 		}
 		return append([]step.Step{p.admissionStep()}, steps...)
 	}
-	var needs []string
-	if !p.opens() { // A running cluster sends the kubelet pods at once.
-		needs = []string{otherImages}
-	}
 	const phase = "control plane"
+	startKubelet := p.startSteps(kubelet, phase)
+	if !p.opens() { // A running cluster sends the kubelet pods at once.
+		startKubelet = after(otherImages, startKubelet)
+	}
 	return slices.Concat(
 		p.admitKeysSteps(),
-		p.startSteps(kubelet, phase, needs...),
+		startKubelet,
 		after(urgentImages, p.apiServerSteps(phase)),
-		p.startSteps(p.components.Named(config.ControllerManager), phase, otherImages),
+		after(otherImages, p.startSteps(p.components.Named(config.ControllerManager), phase)),
 		p.startSteps(p.components.Named(config.Scheduler), phase),
 		p.checkFlags(p.components.At(component.InCluster)...))
 }
