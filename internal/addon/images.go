@@ -2,7 +2,6 @@ package addon
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/kubeferry/kubeferry/internal/fetch"
 	"github.com/kubeferry/kubeferry/internal/imageref"
@@ -14,7 +13,7 @@ func Skips(list []string) func(imageref.Ref) bool {
 	return func(ref imageref.Ref) bool {
 		return slices.ContainsFunc(list, func(text string) bool {
 			entry, err := imageref.Parse(text)
-			if err != nil || canonicalRepository(entry) != canonicalRepository(ref) {
+			if err != nil || fetch.CanonicalRepository(entry.Repository) != fetch.CanonicalRepository(ref.Repository) {
 				return false
 			}
 			if entry.Digest != "" && ref.Digest != "" {
@@ -23,13 +22,4 @@ func Skips(list []string) func(imageref.Ref) bool {
 			return entry.Tag != "" && entry.Tag == ref.Tag
 		})
 	}
-}
-
-func canonicalRepository(ref imageref.Ref) string {
-	host, path, _ := strings.Cut(ref.Repository, "/")
-	host = fetch.CanonicalRegistry(host)
-	if host == fetch.DockerHub && !strings.Contains(path, "/") {
-		path = "library/" + path
-	}
-	return host + "/" + path
 }

@@ -144,8 +144,8 @@ func (s Stored) adapt(parts Parts, site Site, bundled Bundled, skip func(imagere
 }
 
 func (s Stored) checkGuesses(usual, adapted []objects.Object, site Site, bundled Bundled) error {
-	known, _ := discover.Images(usual, nil)
-	guesses, _ := discover.Images(adapted, nil)
+	known, _ := discover.Search(usual, nil)
+	guesses, _ := discover.Search(adapted, nil)
 	skipped := site.SkipImages
 	if s.Helm != nil {
 		skipped = slices.Concat(skipped, s.Helm.SkipImages)

@@ -21,6 +21,15 @@ type File struct {
 // The leading dot keeps the kubelet from reading a half-written static pod.
 func tempPrefix(path string) string { return "." + filepath.Base(path) + ".partial-" }
 
+// IsSpecial reports whether path is a device, a pipe or a socket, which Commit would replace for every program.
+func IsSpecial(path string) bool {
+	if dir := filepath.Dir(path); dir == "/dev" || dir == "/dev/fd" { // /dev/stdout may lead to a regular file.
+		return true
+	}
+	info, err := os.Stat(path)
+	return err == nil && !info.Mode().IsRegular() && !info.IsDir()
+}
+
 // Create starts a file. Call Discard when done, whether or not Commit was called.
 func Create(path string, mode fs.FileMode) (*File, error) {
 	f, err := os.CreateTemp(filepath.Dir(path), tempPrefix(path)+"*")

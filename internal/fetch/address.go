@@ -63,8 +63,8 @@ func qualify(name string) string {
 	return CanonicalRegistry(first) + name[len(first):]
 }
 
-// canonicalRepository spells a repository as Docker reads it.
-func canonicalRepository(name string) string {
+// CanonicalRepository spells a repository as Docker reads it.
+func CanonicalRepository(name string) string {
 	name = qualify(name)
 	if path, ok := strings.CutPrefix(name, DockerHub+"/"); ok && !strings.Contains(path, "/") {
 		return DockerHub + "/library/" + path

@@ -1,6 +1,6 @@
 // Package fetch reads from web servers and registries, through mirrors, and
-// rides out rate limits and dropped connections. It verifies nothing: callers
-// check what they read against a digest.
+// rides out rate limits and dropped connections. It verifies only manifests: callers
+// check blobs and files against a digest.
 package fetch
 
 import (
@@ -23,7 +23,7 @@ import (
 // Parallel is how many downloads are worth running at once.
 const Parallel = 16
 
-// ErrOffline is the answer to every request of an offline Client.
+// ErrOffline is the answer to every download of an offline Client.
 var ErrOffline = errors.New("not in the cache, and --offline forbids fetching it")
 
 // Options configure a Client.
@@ -166,4 +166,12 @@ func Redact(address string) string {
 	}
 	u.User, u.RawQuery = nil, ""
 	return u.String()
+}
+
+// RedactSource is Redact for a name that may also be a file's.
+func RedactSource(source string) string {
+	if isURL(source) {
+		return Redact(source)
+	}
+	return source
 }

@@ -43,14 +43,14 @@ func parseMirrors(specs []string) (mirrors, error) {
 
 // repositoryPrefixes has two answers for docker.io/nginx, which is both an image and an organization.
 func repositoryPrefixes(from string) []string {
-	return slices.Compact([]string{qualify(from), canonicalRepository(from)})
+	return slices.Compact([]string{qualify(from), CanonicalRepository(from)})
 }
 
 func canonical(name string) string {
 	if isURL(name) {
 		return canonicalURL(name)
 	}
-	return canonicalRepository(name)
+	return CanonicalRepository(name)
 }
 
 // rewrite redirects a URL or a repository. A prefix matches whole path segments only.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/kubeferry/kubeferry/internal/parallel"
 )
 
 const (
@@ -31,8 +33,8 @@ func (p *pace) wait(ctx context.Context) (round int, err error) {
 		if pause <= 0 {
 			return round, nil
 		}
-		if err := sleep(ctx, pause); err != nil {
-			return 0, err
+		if !parallel.Sleep(ctx, pause) {
+			return 0, ctx.Err()
 		}
 	}
 }
@@ -74,14 +76,5 @@ func (p *pace) served() {
 	p.gap -= p.gap / 5
 	if p.gap < minGap {
 		p.gap = 0
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/internal/version"
 )
 
@@ -55,8 +56,8 @@ func (t retrying) RoundTrip(req *http.Request) (*http.Response, error) {
 		if err == nil {
 			resp.Body.Close()
 		}
-		if err := sleep(req.Context(), pause); err != nil {
-			return nil, err
+		if !parallel.Sleep(req.Context(), pause) {
+			return nil, req.Context().Err()
 		}
 		if hasBody(req) {
 			req = req.Clone(req.Context())

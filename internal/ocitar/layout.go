@@ -7,6 +7,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"time"
 
@@ -105,7 +106,7 @@ func (f Frame) Write(ctx context.Context, w io.Writer, open Opener) error {
 		return err
 	}
 	if n != f.Size {
-		return &SizeError{f.Blob, n}
+		return fmt.Errorf("blob %s has %d bytes, but its manifest says %d", f.Digest, n, f.Size)
 	}
 	_, err = w.Write(f.After)
 	return err

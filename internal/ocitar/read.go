@@ -3,7 +3,6 @@ package ocitar
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/kubeferry/kubeferry/internal/blob"
@@ -11,16 +10,6 @@ import (
 
 // ErrFraming says that the tar's own bytes around a blob are wrong.
 var ErrFraming = errors.New("its tar header or padding is wrong")
-
-// SizeError says that a manifest gave a blob the wrong size.
-type SizeError struct {
-	Blob Blob
-	Got  int64
-}
-
-func (e *SizeError) Error() string {
-	return fmt.Sprintf("blob %s has %d bytes, but its manifest says %d", e.Blob.Digest, e.Got, e.Blob.Size)
-}
 
 // Read takes the frame's bytes and returns the blob's. It reports io.EOF only
 // if every byte of the frame was right.

@@ -31,7 +31,8 @@ func CheckName(name string) error {
 	if partSuffix.MatchString(name) {
 		return fmt.Errorf("%s would be taken for a part of an archive; choose another name", name)
 	}
-	if info, err := os.Stat(name); name == "" || name == "-" || err == nil && !info.Mode().IsRegular() {
+	info, err := os.Stat(name)
+	if name == "" || name == "-" || atomicfile.IsSpecial(name) || err == nil && info.IsDir() {
 		return fmt.Errorf("%q is not a file; name the archive itself, as in out/k8s.tar", name)
 	}
 	return nil

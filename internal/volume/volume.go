@@ -52,10 +52,29 @@ func (Disk) Get(_ context.Context, name string, offset, length int64) (io.ReadCl
 	}{io.NewSectionReader(f, offset, length), f}, nil
 }
 
+// The checksum files beside a volume.
+const (
+	SumsSuffix     = ".sha256"
+	PartSumsSuffix = ".parts.sha256"
+)
+
 var partSuffix = regexp.MustCompile(`\.\d{3}$`)
 
 // PartName returns the name of a part, counting from 0.
-func PartName(name string, i int64) string { return fmt.Sprintf("%s.%03d", name, i+1) }
+func PartName(name string, i int64) string { return withSuffix(name, fmt.Sprintf(".%03d", i+1)) }
+
+// cutQuery parts a URL from its query, which may hold a token for all the files beside it.
+func cutQuery(name string) (file, query string) {
+	if i := strings.Index(name, "?"); i >= 0 && strings.Contains(name[:i], "://") {
+		return name[:i], name[i:]
+	}
+	return name, ""
+}
+
+func withSuffix(name, suffix string) string {
+	file, query := cutQuery(name)
+	return file + suffix + query
+}
 
 // Volume is a run of bytes open for reading.
 type Volume struct {
@@ -67,7 +86,8 @@ type Volume struct {
 
 // Open finds a volume by its name or by that of its first part.
 func Open(ctx context.Context, medium Medium, name string) (*Volume, error) {
-	v := &Volume{medium: medium, name: partSuffix.ReplaceAllString(name, "")}
+	file, query := cutQuery(name)
+	v := &Volume{medium: medium, name: partSuffix.ReplaceAllString(file, "") + query}
 	v.split = v.name != name
 	var err error
 	if v.partSize, err = medium.Size(ctx, v.part(0)); errors.Is(err, fs.ErrNotExist) && !v.split {
@@ -194,8 +214,8 @@ func (v *Volume) Blame(ctx context.Context, offset, length int64) string {
 	if !v.split {
 		return v.shown(0)
 	}
-	sums, _ := v.Beside(ctx, ".sha256")
-	partSums, _ := v.Beside(ctx, ".parts.sha256")
+	sums, _ := v.Beside(ctx, SumsSuffix)
+	partSums, _ := v.Beside(ctx, PartSumsSuffix)
 	var suspects, guilty []string
 	for i := offset / v.partSize; i*v.partSize < offset+length; i++ {
 		suspects = append(suspects, v.shown(i))
@@ -218,7 +238,7 @@ func (v *Volume) Blame(ctx context.Context, offset, length int64) string {
 
 // Beside reads a small file that is named after the volume, such as its checksums.
 func (v *Volume) Beside(ctx context.Context, suffix string) ([]byte, error) {
-	r, err := v.medium.Get(ctx, v.name+suffix, 0, -1)
+	r, err := v.medium.Get(ctx, withSuffix(v.name, suffix), 0, -1)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -119,4 +122,39 @@ func TestOnlyABundleWithExtrasNeedsTheirFormat(t *testing.T) {
 			t.Errorf("with the extras %v, the format is %s and the contents are %s", extras, got, encode(c))
 		}
 	}
+}
+
+func TestPartsAndChecksumsKeepAURLsQuery(t *testing.T) {
+	dir := t.TempDir()
+	_, err := sample(t, 30000).Write(t.Context(), filepath.Join(dir, "k8s.tar"), WriteOptions{PartSize: 20000})
+	check(t, err)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.RawQuery != "token=x" {
+			t.Errorf("the server was asked for %s", r.URL)
+		}
+		http.FileServer(http.Dir(dir)).ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	for _, name := range []string{"/k8s.tar", "/k8s.tar.001"} {
+		remote, err := Open(t.Context(), server.URL+name+"?token=x", Network{})
+		check(t, err)
+		check(t, remote.Verify(t.Context(), nil))
+		if len(remote.detached(t.Context()).Sums) == 0 {
+			t.Errorf("%s came without its checksums", name)
+		}
+	}
+}
+
+func TestSplittingThroughALinkKeepsTheWholeArchive(t *testing.T) {
+	dir, link := t.TempDir(), filepath.Join(t.TempDir(), "link")
+	check(t, os.Symlink(dir, link))
+	name := filepath.Join(dir, "k8s.tar")
+	_, err := sample(t, 30000).Write(t.Context(), name, WriteOptions{})
+	check(t, err)
+	whole, err := Open(t.Context(), name, Network{})
+	check(t, err)
+	_, err = whole.Write(t.Context(), filepath.Join(link, "k8s.tar"), WriteOptions{PartSize: 20000})
+	check(t, err)
+	_, err = os.Stat(name)
+	check(t, err)
 }

@@ -31,12 +31,3 @@ func (b *Bundle) Export(ctx context.Context) (*Export, error) {
 	e.Index = encode(index)
 	return e, nil
 }
-
-// Location returns the archive's name on disk, without a part's number, and
-// the size of its parts if it is split. The name is empty for a remote bundle.
-func (b *Bundle) Location() (name string, partSize int64) {
-	if b.source == nil {
-		return "", 0
-	}
-	return b.source.Name(), b.source.PartSize()
-}

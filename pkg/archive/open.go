@@ -32,10 +32,7 @@ type Network struct {
 func Open(ctx context.Context, source string, network Network) (*Bundle, error) {
 	b, err := open(ctx, source, network)
 	if err != nil {
-		if strings.Contains(source, "://") {
-			source = fetch.Redact(source)
-		}
-		return nil, fmt.Errorf("open %s: %w", source, err)
+		return nil, fmt.Errorf("open %s: %w", fetch.RedactSource(source), err)
 	}
 	return b, nil
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/kubeferry/kubeferry/internal/atomicfile"
 	"github.com/kubeferry/kubeferry/internal/signing"
@@ -17,9 +16,9 @@ import (
 
 // The files beside an archive.
 const (
-	suffixSums      = ".sha256"
+	suffixSums      = volume.SumsSuffix
 	suffixSignature = ".sha256.sig"
-	suffixPartSums  = ".parts.sha256"
+	suffixPartSums  = volume.PartSumsSuffix
 )
 
 // WriteOptions adjust Write.
@@ -70,13 +69,22 @@ func (b *Bundle) Write(ctx context.Context, name string, o WriteOptions) ([]stri
 	return commit(out, name, beside)
 }
 
+// Location returns the archive's name on disk, without a part's number, and
+// the size of its parts if it is split. The name is empty for a remote bundle.
+func (b *Bundle) Location() (name string, partSize int64) {
+	if b.source == nil {
+		return "", 0
+	}
+	return b.source.Name(), b.source.PartSize()
+}
+
 func (b *Bundle) isWholeFile(name string) bool {
 	if b.source == nil || b.source.PartSize() > 0 {
 		return false
 	}
-	source, _ := filepath.Abs(b.source.Name())
-	target, _ := filepath.Abs(name)
-	return source == target
+	source, _ := os.Stat(b.source.Name())
+	target, _ := os.Stat(name)
+	return os.SameFile(source, target)
 }
 
 // signSums signs a checksum file, or keeps the signature that it came with.

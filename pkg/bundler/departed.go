@@ -22,6 +22,9 @@ func departedObjects(ctx context.Context, older, newer *archive.Bundle) (changes
 		current = append(current, ids...)
 	}
 	for _, a := range changedAddons(older, newer) {
+		if leavesToBase(newer, a.Name) { // Its new objects are not known.
+			continue
+		}
 		ids, err := objectIDs(ctx, older, a)
 		if err != nil {
 			return nil, err
@@ -54,6 +57,12 @@ func effect(id addon.ID) string {
 func changedAddons(b, other *archive.Bundle) []archive.Addon {
 	return slices.DeleteFunc(slices.Clone(b.Contents.Addons), func(a archive.Addon) bool {
 		return slices.Contains(other.Contents.Addons, a)
+	})
+}
+
+func leavesToBase(delta *archive.Bundle, name string) bool {
+	return slices.ContainsFunc(delta.Contents.Addons, func(a archive.Addon) bool {
+		return a.Name == name && !delta.Carries(a.Objects)
 	})
 }
 

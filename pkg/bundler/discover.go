@@ -34,9 +34,7 @@ type search struct {
 func (d *draft) search(a spec.Addon) search {
 	var charts []discover.Chart
 	for _, c := range d.charts {
-		charts = append(charts, discover.Chart{
-			Name: c.Name, Version: c.Version, AppVersion: c.AppVersion, Annotations: c.Annotations,
-		})
+		charts = append(charts, discover.Chart{Name: c.Name, AppVersion: c.AppVersion, Annotations: c.Annotations})
 	}
 	guesses, gaps := discover.Search(d.objects, charts)
 	named := slices.Clone(d.skipped)

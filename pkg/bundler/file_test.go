@@ -5,6 +5,8 @@ import (
 	"io"
 	"testing"
 
+	"github.com/opencontainers/go-digest"
+
 	"github.com/kubeferry/kubeferry/internal/unpack"
 	"github.com/kubeferry/kubeferry/internal/upstreamtest"
 	"github.com/kubeferry/kubeferry/pkg/bundler"
@@ -58,4 +60,23 @@ func TestTwoFilesCannotShareAPath(t *testing.T) {
 	p.write("notes", "one")
 	p.lock()
 	wantError(t, p.tryBuild(), "/etc/x would be installed twice")
+}
+
+func TestAnOfflineCheckReadsALocalFileWhateverPinsIt(t *testing.T) {
+	const sums = "https://files.example.com/notes.sha256"
+	sum := digest.FromString("one").Encoded()
+	for _, pin := range []string{"sha256: " + sum, "checksumURL: " + sums} {
+		p := newProject(t, "files: [{name: local, path: notes, "+pin+"}]")
+		p.write("notes", "one")
+		p.up.File(sums, []byte(sum))
+		p.build()
+		p.options.Offline = true
+		if got := p.changes(bundler.LockOptions{Check: true}); len(got) != 0 {
+			t.Errorf("with %s, an unchanged file gives %v", pin, got)
+		}
+		p.write("notes", "two")
+		if got := p.changes(bundler.LockOptions{Check: true}); len(got) != 1 {
+			t.Errorf("with %s, an edited file gives %v", pin, got)
+		}
+	}
 }

@@ -215,3 +215,21 @@ func TestDiffSaysWhatAnUpdatePrunes(t *testing.T) {
 		t.Errorf("got %q\nwant %q", got, want)
 	}
 }
+
+func TestDiffPrunesNothingOfAnAddonThatADeltaLeavesOut(t *testing.T) {
+	p := chartProject(t, "addons: [{name: web, chart: chart}]", configMap("a", ""))
+	p.build()
+	check(t, os.Rename(p.path("out.tar"), p.path("first.tar")))
+	p.write("chart/templates/a.yaml", configMap("a", "")+configMap("b", ""))
+	p.build()
+	delta := p.options
+	delta.Since = p.path("out.tar")
+	delta.Output = p.path("delta.tar")
+	_, err := bundler.Build(t.Context(), delta)
+	check(t, err)
+	changes, err := bundler.Diff(t.Context(), p.path("first.tar"), delta.Output, archive.Network{})
+	check(t, err)
+	if len(changes) != 1 || changes[0].Kind == "object" {
+		t.Errorf("got %v, want only the add-on's change", changes)
+	}
+}

@@ -103,7 +103,8 @@ func (p *project) pin(
 	})
 	sums := make([]string, len(w.files))
 	fileErr := parallel.Each(ctx, fetch.Parallel, w.files, func(i int, f wantedFile) (err error) {
-		if sums[i], err = p.pinFile(ctx, f, kept.File(f.Name, f.origin, f.platform)); err != nil {
+		sums[i], err = p.pinFile(ctx, f, kept.File(f.Name, f.origin, f.platform), check)
+		if err != nil {
 			return fmt.Errorf("%s: %w", f, err)
 		}
 		return nil
@@ -114,6 +115,7 @@ func (p *project) pin(
 		}
 		next.Files[len(next.Files)-1].SHA256[f.platform] = sums[i]
 	}
+	slices.SortFunc(next.Images, func(a, b lock.Image) int { return cmp.Compare(a.Name, b.Name) })
 	next.Images = slices.Compact(next.Images) // One image may be two components.
 	for _, a := range w.addons {
 		next.Addons = append(next.Addons, a.pin)
@@ -156,8 +158,10 @@ func (p *project) pinImage(
 	return image.Digest, err
 }
 
-func (p *project) pinFile(ctx context.Context, f wantedFile, kept string) (string, error) {
+func (p *project) pinFile(ctx context.Context, f wantedFile, kept string, check bool) (string, error) {
 	switch {
+	case check && f.Path != "": // What counts is the file that a build would read.
+		return p.localSum(ctx, f)
 	case f.SHA256 != "":
 		return f.SHA256, nil
 	case kept != "":
@@ -165,11 +169,7 @@ func (p *project) pinFile(ctx context.Context, f wantedFile, kept string) (strin
 	case f.ChecksumURL != "":
 		return p.publishedSum(ctx, f)
 	case f.Path != "":
-		d, err := blob.SumFile(ctx, p.local(f.Path))
-		if err != nil {
-			return "", err
-		}
-		return d.Encoded(), nil
+		return p.localSum(ctx, f)
 	}
 	p.ui.Linef("%s has no published checksum, so it is pinned as downloaded now", f)
 	body, err := p.client.Get(ctx, f.URL, 0, -1)
@@ -181,6 +181,14 @@ func (p *project) pinFile(ctx context.Context, f wantedFile, kept string) (strin
 		_, err := blob.Copy(ctx, w, body)
 		return err
 	})
+	if err != nil {
+		return "", err
+	}
+	return d.Encoded(), nil
+}
+
+func (p *project) localSum(ctx context.Context, f wantedFile) (string, error) {
+	d, err := blob.SumFile(ctx, p.local(f.Path))
 	if err != nil {
 		return "", err
 	}

@@ -61,6 +61,16 @@ func TestLockedVersionsOutliveTheCatalog(t *testing.T) {
 	}
 }
 
+func TestOneImageMayBeTwoComponents(t *testing.T) {
+	const all = "registry.example.com/hyperkube:v1.36.4"
+	p := newProject(t, "kubernetes: v1.36.4\n"+
+		"components: {kube-apiserver: {image: '"+all+"'}, kube-proxy: {image: '"+all+"'}}")
+	check(t, p.up.Release("v1.36.4"))
+	pinned := p.up.Image(all, "")
+	p.lock()
+	wantEqual(t, pinned, p.lock().Image(all))
+}
+
 func TestDefaultLockPinsTheDefaultSpec(t *testing.T) {
 	p := newProject(t, "")
 	p.options.Spec, p.options.Offline = filepath.Join("..", "..", "bundle.yaml"), true

@@ -125,7 +125,7 @@ func (p upstreamPackages) resolve(ctx context.Context, r resolve.Request) ([]loc
 	})
 	for _, name := range r.Names {
 		if !slices.ContainsFunc(pins, func(pin lock.Package) bool { return pin.Name == name }) {
-			return nil, fmt.Errorf("%s only stands for another package; name that one", name)
+			return nil, fmt.Errorf("%s is a virtual package; name a package that provides it", name)
 		}
 	}
 	return pins, nil

@@ -41,7 +41,7 @@ func (r Release) capabilities(crds map[string]string) (*common.Capabilities, err
 // Defined lists the APIs that the CRDs among some objects serve, as .Capabilities.APIVersions has them.
 func Defined(all []objects.Object) (apis []string) {
 	for _, o := range all {
-		if o.GetKind() != "CustomResourceDefinition" {
+		if !objects.IsCRD(o) {
 			continue
 		}
 		group, _, _ := unstructured.NestedString(o.Object, "spec", "group")

@@ -34,26 +34,17 @@ func (g Gap) FilledBy(ref imageref.Ref) bool {
 
 // Chart describes a chart, or one of its enabled subcharts.
 type Chart struct {
-	Name, Version, AppVersion string
-	Annotations               map[string]string
+	Name, AppVersion string
+	Annotations      map[string]string
 }
 
 // imageAnnotations are where charts list their images, each as a YAML list of {name, image}.
 var imageAnnotations = []string{"artifacthub.io/images", "helm.sh/images", "images"}
 
-// Images returns the images that the objects and charts name outside pod specs,
+// Search returns the images that the objects and charts name outside pod specs,
 // and those that known operators among them start. Each is listed once, by
-// name. The warnings say what is known to be missing. Neither depends on the
+// name. The gaps say what is known to be missing. Neither depends on the
 // order of the arguments, and no Secret is read.
-func Images(all []objects.Object, charts []Chart) (guesses []Guess, warnings []string) {
-	guesses, gaps := Search(all, charts)
-	for _, g := range gaps {
-		warnings = append(warnings, g.Warning)
-	}
-	return guesses, warnings
-}
-
-// Search is Images for a caller that knows which other images a bundle has.
 func Search(all []objects.Object, charts []Chart) ([]Guess, []Gap) {
 	s := &scanner{}
 	for _, o := range all {

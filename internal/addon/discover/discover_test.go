@@ -91,7 +91,7 @@ func TestFindsImagesAndSaysWhere(t *testing.T) {
 			"a.example/b:x", "CustomResourceDefinition/d default of image",
 		},
 	} {
-		guesses, warnings := Images(parseObjects(t, c.object), nil)
+		guesses, warnings := imagesAndWarnings(parseObjects(t, c.object), nil)
 		if len(guesses) != 1 || guesses[0].Ref.String() != c.ref || guesses[0].Where != c.where || warnings != nil {
 			t.Errorf("%s:\ngot %v and %q, want %s in %s", c.object, guesses, warnings, c.ref, c.where)
 		}
@@ -124,7 +124,7 @@ func TestLeavesOtherTextAlone(t *testing.T) {
 		documents = append(documents, resource(fmt.Sprintf("{image: %q}", text)))
 	}
 	for _, document := range documents {
-		if guesses, warnings := Images(parseObjects(t, document), nil); guesses != nil || warnings != nil {
+		if guesses, warnings := imagesAndWarnings(parseObjects(t, document), nil); guesses != nil || warnings != nil {
 			t.Errorf("%s:\ngot %v and %q, want nothing", document, guesses, warnings)
 		}
 	}
@@ -136,7 +136,7 @@ func TestDoubtIsAWarningAndNoGuess(t *testing.T) {
 		resource(`{image: {repository: quay.io/a/b}}`):   "App/a spec.image names quay.io/a/b but no tag",
 		resource(`{baseImage: quay.io/a/b}`):             "names quay.io/a/b but no tag",
 	} {
-		guesses, warnings := Images(parseObjects(t, document), nil)
+		guesses, warnings := imagesAndWarnings(parseObjects(t, document), nil)
 		if guesses != nil || len(warnings) != 1 || !strings.Contains(warnings[0], want) {
 			t.Errorf("%s:\ngot %v and %q, want only the warning %q", document, guesses, warnings, want)
 		}
@@ -154,7 +154,7 @@ func TestReadsChartAnnotations(t *testing.T) {
 			"helm.sh/images": "- name: tool\n  image: a.example/tool:2\n",
 		}},
 	}
-	guesses, _ := Images(parseObjects(t, pod("a.example/web:v1", "")), charts)
+	guesses, _ := imagesAndWarnings(parseObjects(t, pod("a.example/web:v1", "")), charts)
 	var got []string
 	for _, g := range guesses {
 		got = append(got, g.Ref.String()+" in "+g.Where)
@@ -174,8 +174,16 @@ func TestAliasesCannotExpandADocument(t *testing.T) {
 	for i := range 60 {
 		text += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
-	guesses, _ := Images(parseObjects(t, configMap(text)), nil)
+	guesses, _ := imagesAndWarnings(parseObjects(t, configMap(text)), nil)
 	if got := refs(guesses); !slices.Equal(got, []string{"a.example/b:v1"}) {
 		t.Errorf("got %q", got)
 	}
+}
+
+func imagesAndWarnings(all []objects.Object, charts []Chart) (guesses []Guess, warnings []string) {
+	guesses, gaps := Search(all, charts)
+	for _, g := range gaps {
+		warnings = append(warnings, g.Warning)
+	}
+	return guesses, warnings
 }

@@ -31,7 +31,7 @@ func FuzzImages(f *testing.F) {
 		all := []objects.Object{
 			object("ConfigMap", key, text), object("App", "args", []any{key, text}), object("Other", "image", plain),
 		}
-		guesses, warnings := Images(all, nil)
+		guesses, warnings := imagesAndWarnings(all, nil)
 		for i, g := range guesses {
 			if ref, err := imageref.Parse(g.Ref.String()); err != nil || ref != g.Ref || g.Where == "" {
 				t.Errorf("the guess %v is not valid: %v", g, err)
@@ -45,7 +45,7 @@ func FuzzImages(f *testing.F) {
 		}
 		all = append(all, object("Secret", key, text), object("Secret", "image", "secret.example/a:v1"))
 		slices.Reverse(all)
-		again, warnedAgain := Images(all, nil)
+		again, warnedAgain := imagesAndWarnings(all, nil)
 		if !reflect.DeepEqual(guesses, again) || !slices.Equal(warnings, warnedAgain) {
 			t.Errorf("got %v and %q, then %v and %q", guesses, warnings, again, warnedAgain)
 		}

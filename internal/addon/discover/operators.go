@@ -12,7 +12,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/imageref"
 )
 
-const findThem = "list them under images; `make rehearse` prints those that fail to pull"
+const findThem = "list them under images; in kubeferry's source folder, `make rehearse` prints those that fail to pull"
 
 // operators adds the images whose names are compiled into the operators that the pods run.
 func (s *scanner) operators(all []objects.Object, charts []Chart) {
@@ -49,7 +49,7 @@ func (op operator) version(ref imageref.Ref, charts []Chart) string {
 
 func (s *scanner) operands(op operator, version string, all []objects.Object) {
 	tags := op.tags(version)
-	at := place{source: "the table of operators, for " + op.Name + " " + version, rank: inTable}
+	at := place{source: "the built-in image list of " + op.Name + " " + version, rank: inTable}
 	var missing []string
 	for _, image := range op.Starts {
 		users := ofKind(all, image.Kind)

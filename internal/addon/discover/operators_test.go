@@ -14,7 +14,7 @@ func TestEveryCoveredVersionGivesAllItsImages(t *testing.T) {
 		seen := map[string]bool{}
 		for _, r := range op.Releases {
 			for _, version := range r.Versions {
-				guesses, warnings := Images(parseObjects(t, pod("copy.example/"+op.Image+":"+version, "")), nil)
+				guesses, warnings := imagesAndWarnings(parseObjects(t, pod("copy.example/"+op.Image+":"+version, "")), nil)
 				if len(guesses) != len(op.Starts) || warnings != nil || seen[version] {
 					t.Errorf("%s %s: got %v and %q, want %d images, from one release",
 						op.Name, version, guesses, warnings, len(op.Starts))
@@ -81,7 +81,7 @@ func TestOperators(t *testing.T) {
 		"unknown, and may start nothing": {objects: []string{pod("a.example/db-operator:v1", ""), role + "[get]}]}"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			guesses, warnings := Images(parseObjects(t, c.objects...), c.charts)
+			guesses, warnings := imagesAndWarnings(parseObjects(t, c.objects...), c.charts)
 			if got := refs(guesses); !slices.Equal(got, c.images) {
 				t.Errorf("got the images %q, want %q", got, c.images)
 			}

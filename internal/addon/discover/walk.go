@@ -44,7 +44,7 @@ var ignored = []string{
 
 func (s *scanner) object(o objects.Object) {
 	at := place{source: objects.Name(o)}
-	if o.GetKind() == "CustomResourceDefinition" {
+	if objects.IsCRD(o) {
 		at.rank = inSchema
 		s.schema(at, "", o.Object["spec"])
 		return

@@ -46,7 +46,7 @@ func Certain(all []Object, namespace, kubernetes string) error {
 func customKinds(all []Object) map[schema.GroupKind]bool {
 	kinds := map[schema.GroupKind]bool{}
 	for _, o := range all {
-		if isCRD(o) {
+		if IsCRD(o) {
 			group, _, _ := unstructured.NestedString(o.Object, "spec", "group")
 			kind, _, _ := unstructured.NestedString(o.Object, "spec", "names", "kind")
 			scope, _, _ := unstructured.NestedString(o.Object, "spec", "scope")

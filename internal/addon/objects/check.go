@@ -16,7 +16,7 @@ func builtIn(o Object) bool { return scheme.Scheme.IsGroupRegistered(o.GroupVers
 // that have no image. Nothing is known of a custom resource's fields.
 func Faults(o Object) (faults []string) {
 	typed, err := scheme.Scheme.New(o.GroupVersionKind())
-	if err != nil || isCRD(o) {
+	if err != nil || IsCRD(o) {
 		return nil
 	}
 	data, err := o.MarshalJSON()

@@ -46,7 +46,7 @@ func uses(o Object) (found []use) {
 			}
 		}
 	}
-	if !isCRD(o) {
+	if !IsCRD(o) {
 		walk("", o.Object)
 	}
 	return found

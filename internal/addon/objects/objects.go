@@ -116,7 +116,8 @@ func Namespace(name string) Object {
 // IsNamespace reports whether an object creates a namespace.
 func IsNamespace(o Object) bool { return o.GetAPIVersion() == "v1" && o.GetKind() == "Namespace" }
 
-func isCRD(o Object) bool {
+// IsCRD reports whether an object defines a kind.
+func IsCRD(o Object) bool {
 	return o.GroupVersionKind().GroupKind().String() == "CustomResourceDefinition.apiextensions.k8s.io"
 }
 
@@ -124,7 +125,7 @@ func isCRD(o Object) bool {
 func Encode(all []Object) ([]byte, error) {
 	rank := func(o Object) int {
 		switch {
-		case isCRD(o):
+		case IsCRD(o):
 			return 0
 		case IsNamespace(o):
 			return 1
