@@ -87,7 +87,7 @@ func buildCommand() *cobra.Command {
 	cli.Output(cmd, &o.Output, "the archive `file` to write")
 	keyFlag(cmd, &o.Destination)
 	splitFlag(cmd, "split", &o.Destination)
-	cmd.Flags().Var((*required)(&o.Since), "since", "leave out what nodes have from this earlier `bundle`")
+	cmd.Flags().Var((*cli.NotEmpty)(&o.Since), "since", "leave out what nodes have from this earlier `bundle`")
 	cmd.Flags().StringVar(&o.Installers, "installers", "", "the `folder` of nodeinstall-linux-ARCH (default: found beside this program)")
 	return projectFlags(cmd, &o.Options)
 }

@@ -60,7 +60,7 @@ func sbomCommand() *cobra.Command {
   SOURCE_DATE_EPOCH=0 bundle sbom k8s.tar   # with a fixed date`,
 		Args: cli.Args("SOURCE"),
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "", "the `file` to write (default: standard output)")
+	cmd.Flags().VarP((*cli.OutputFile)(&output), "output", "o", "the `file` to write (default: standard output)")
 	return reading(cmd, &archive.Network{}, func(b *archive.Bundle, args []string) error {
 		created := time.Now()
 		if text := os.Getenv("SOURCE_DATE_EPOCH"); text != "" {

@@ -70,23 +70,13 @@ replaces all CAs in one step.`,
 		Example: "  nodeinstall certs rotate-ca --site site --stage 1\n  sudo nodeinstall certs rotate-ca --kit site/kits",
 		Args:    cli.Args(),
 	}
-	dir := cmd.Flags().String("site", "", "move this site `folder` to the next stage, and rewrite its kits")
-	stage := cmd.Flags().Int("stage", 0, "with --site, write stage `N` (1 to 3): the current one again, or the next")
 	file := cmd.Flags().String("cluster", "", "with --site, a cluster `file` that names the site's own new CAs")
 	rotate := func(ctx context.Context, _ []string, opts node.Options) (*node.Result, error) {
 		return node.RotateCA(ctx, opts)
 	}
-	o := operation(cmd, "finished this stage of CA rotation", rotate).kit().timeout(node.DefaultTimeout)
-	cmd.MarkFlagsOneRequired("site", "kit")
-	cmd.MarkFlagsMutuallyExclusive("site", "kit")
+	inStages(operation(cmd, "finished this stage of CA rotation", rotate), func(opts site.Options) error {
+		return rotateSite(cmd, *file, opts)
+	})
 	cmd.MarkFlagsMutuallyExclusive("cluster", "kit")
-	cmd.MarkFlagsMutuallyExclusive("stage", "kit")
-	onNode := cmd.RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *dir == "" {
-			return onNode(cmd, args)
-		}
-		return rotateSite(cmd, *file, site.Options{Dir: *dir, Stage: *stage, Passphrase: o.Passphrase, DryRun: o.DryRun})
-	}
 	return cmd
 }

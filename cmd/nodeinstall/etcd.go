@@ -109,7 +109,7 @@ func backupCommand() *cobra.Command {
 		Args:    cli.Args(),
 	})}
 	flags := o.cmd.Flags()
-	flags.StringVarP(&b.Output, "output", "o", "", "the `file` to write (default: a new one in etcd.backups.dir)")
+	flags.VarP((*cli.OutputFile)(&b.Output), "output", "o", "the `file` to write (default: a new one in etcd.backups.dir)")
 	flags.StringArrayVar(&b.Recipients, "recipient", nil, "encrypt to this age public `key` (repeatable)")
 	flags.BoolVar(&b.Encrypt, "encrypt", false, "encrypt with a passphrase")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "check that a backup could be taken, and write none")

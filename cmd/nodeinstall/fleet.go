@@ -25,11 +25,19 @@ func fleetCommand() *cobra.Command {
 				return fleet.Status(ctx, opts)
 			}),
 		fleetRun(reset, func(ctx context.Context, _ string, opts fleet.Options) ([]fleet.Outcome, error) {
-			if err := cli.Confirm(reset, "Remove Kubernetes from every one of these nodes?"); err != nil {
+			if err := cli.Confirm(reset, resetQuestion(opts)); err != nil {
 				return nil, err
 			}
 			return fleet.Reset(ctx, opts)
 		}))
+}
+
+func resetQuestion(opts fleet.Options) string {
+	nodes := "EVERY node of the site in " + opts.Site
+	if len(opts.Nodes) > 0 {
+		nodes = strings.Join(opts.Nodes, ", ")
+	}
+	return "Remove Kubernetes from " + nodes + "?"
 }
 
 func fleetUpCommand() *cobra.Command {
@@ -84,7 +92,7 @@ func fleetRun(cmd *cobra.Command, run func(context.Context, string, fleet.Option
 	flags.StringVar(&opts.SSHConfig, "ssh-config", "", "ssh's configuration `file`")
 	flags.StringArrayVar(&opts.SSHOptions, "ssh-option", nil, "pass this `option` to ssh -o (repeatable)")
 	flags.BoolVar(&opts.ByName, "by-name", false, "connect to the nodes' names, not their addresses")
-	flags.StringSliceVar(&opts.Nodes, "nodes", nil, "only the nodes with these `names`")
+	flags.Var((*cli.Names)(&opts.Nodes), "nodes", "only the nodes with these `names`")
 	_ = cmd.MarkFlagRequired("site")
 	opts.Passphrase = passphrase(cmd, false)
 	if strings.HasSuffix(cmd.Use, "SOURCE") {

@@ -114,7 +114,7 @@ func expiry(c node.Certificate) string {
 }
 
 func supportCommand() *cobra.Command {
-	var output string
+	output := "kubeferry-support.tar.gz"
 	cmd := &cobra.Command{
 		Use:     "support",
 		Short:   "Write an archive of logs, state and versions, with secrets removed",
@@ -128,6 +128,6 @@ func supportCommand() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "kubeferry-support.tar.gz", "the `file` to write")
+	cmd.Flags().VarP((*cli.OutputFile)(&output), "output", "o", "the `file` to write")
 	return cmd
 }

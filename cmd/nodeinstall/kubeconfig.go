@@ -23,14 +23,14 @@ func kubeconfigCommand() *cobra.Command {
 				return err
 			}
 			if output != "" {
-				return atomicfile.Write(output, data, 0o600)
+				return atomicfile.WriteSecret(output, data)
 			}
 			_, err = cmd.OutOrStdout().Write(data)
 			return err
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&output, "output", "o", "", "write it to this `file`, with mode 0600")
+	flags.VarP((*cli.OutputFile)(&output), "output", "o", "write it to this `file`, with mode 0600")
 	flags.StringVar(&id.User, "user", "", "issue it to this `name`, which has only the rights that RBAC gives it")
 	flags.StringArrayVar(&id.Groups, "group", nil, "with --user, the `name` of one of its groups; repeat it for more")
 	flags.DurationVar(&id.Validity, "validity", 0, "with --user, how long it lasts (default 8h)")

@@ -43,7 +43,7 @@ func (o *options) timeout(fallback time.Duration) *options {
 }
 
 func (o *options) kit() *options {
-	o.cmd.Flags().StringVar(&o.Kit, "kit", "", "this node's kit, or a `folder` of kits to pick it from")
+	o.cmd.Flags().Var((*cli.NotEmpty)(&o.Kit), "kit", "this node's kit, or a `folder` of kits to pick it from")
 	o.Passphrase = passphrase(o.cmd, false)
 	return o
 }

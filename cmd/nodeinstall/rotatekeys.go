@@ -27,29 +27,16 @@ With --stage, a rerun repeats that stage and never moves on.`,
 			"  sudo nodeinstall certs rotate-keys --kit site/kits",
 		Args: cli.Args(),
 	}
-	dir := cmd.Flags().String("site", "", "move this site `folder` to the next stage, and rewrite its kits")
-	stage := cmd.Flags().Int("stage", 0, "with --site, write stage `N` (1 to 3): the current one again, or the next")
 	rotate := func(ctx context.Context, _ []string, opts node.Options) (*node.Result, error) {
 		return node.RotateKeys(ctx, opts)
 	}
-	o := operation(cmd, "finished this stage of key rotation", rotate).kit().timeout(node.DefaultTimeout)
-	cmd.MarkFlagsOneRequired("site", "kit")
-	cmd.MarkFlagsMutuallyExclusive("site", "kit")
-	cmd.MarkFlagsMutuallyExclusive("stage", "kit")
-	onNode := cmd.RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *dir == "" {
-			return onNode(cmd, args)
-		}
-		return rotateSiteKeys(cmd, site.Options{Dir: *dir, Stage: *stage, Passphrase: o.Passphrase, DryRun: o.DryRun})
-	}
+	inStages(operation(cmd, "finished this stage of key rotation", rotate), func(opts site.Options) error {
+		return rotateSiteKeys(cmd, opts)
+	})
 	return cmd
 }
 
 func rotateSiteKeys(cmd *cobra.Command, opts site.Options) error {
-	if cmd.Flags().Changed("stage") && (opts.Stage < 1 || opts.Stage > 3) {
-		return cli.Usagef("--stage is 1, 2 or 3, not %d", opts.Stage)
-	}
 	result, err := site.RotateKeys(cmd.Context(), opts)
 	if err != nil {
 		return err
@@ -85,15 +72,11 @@ func printNextKeyStage(w io.Writer, dir string, r *site.Result) {
 		fmt.Fprintln(w, "that replaces the tokens in secrets of the type kubernetes.io/service-account-token")
 	}
 	if r.KeyStage < 3 {
-		fmt.Fprintf(w, "only when all have finished, run `%s`\n", keyStageCommand(dir, r.KeyStage+1))
+		fmt.Fprintf(w, "only when all have finished, run `%s`\n", site.KeyRotation.Command(dir, r.KeyStage+1))
 		return
 	}
 	fmt.Fprintln(w, "that ends the rotation; then run `nodeinstall etcd defrag` on one member, "+
 		"which deletes the secrets' old revisions, and take a backup")
-}
-
-func keyStageCommand(dir string, stage int) string {
-	return fmt.Sprintf("nodeinstall certs rotate-keys --site %s --stage %d", shellquote.Join(dir), stage)
 }
 
 // noteIfOtherCipher is for an edit of api.secretsCipher, which changes no key by itself.
@@ -106,5 +89,5 @@ func noteIfOtherCipher(cmd *cobra.Command, c *cluster.Cluster, dir string, r *si
 		when = "finish this key rotation, and then "
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "note: api.secretsCipher is %s, and the site's key for secrets stays a %s key\n"+
-		"to apply it, %srun `%s`\n", c.API.SecretsCipher, r.SecretsCipher, when, keyStageCommand(dir, 1))
+		"to apply it, %srun `%s`\n", c.API.SecretsCipher, r.SecretsCipher, when, site.KeyRotation.Command(dir, 1))
 }

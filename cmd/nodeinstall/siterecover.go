@@ -48,7 +48,7 @@ func printRecovered(w io.Writer, dir string, r *site.Recovered) {
 	fmt.Fprintf(w, "cluster file\t%s; check that it lists today's nodes and settings\n", r.ClusterFile)
 	fmt.Fprintf(w, "encrypted\t%s\n", map[bool]string{true: "yes", false: "no"}[r.Encrypted])
 	if r.Expired {
-		fmt.Fprintf(w, "a CA has expired, so there are no kits yet; run `%s`\n", stageCommand(dir, 3))
+		fmt.Fprintf(w, "a CA has expired, so there are no kits yet; run `%s`\n", site.CARotation.Command(dir, 3))
 		return
 	}
 	fmt.Fprintf(w, "kits\t%d in %s\n", len(r.Kits), filepath.Dir(r.Kits[0]))

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
 	"github.com/kubeferry/kubeferry/internal/strictyaml"
 )
 
@@ -62,8 +64,8 @@ func (c *Cluster) validateTraffic(doc *strictyaml.Document) {
 	for i := range c.Firewall.Ports {
 		c.Firewall.Ports[i].validate(doc, fmt.Sprintf("firewall.ports[%d]", i))
 	}
-	checkFreePort(doc, "api.healthPort", c.API.HealthPort)
-	checkFreePort(doc, "metrics.port", c.Metrics.Port)
+	c.checkFreePort(doc, "api.healthPort", c.API.HealthPort)
+	c.checkFreePort(doc, "metrics.port", c.Metrics.Port)
 	if c.Metrics.Port != 0 && c.Metrics.Port == c.API.HealthPort {
 		doc.Addf("metrics.port", "%d is api.healthPort too", c.Metrics.Port)
 	}
@@ -105,14 +107,26 @@ func portNumber(text string) uint64 {
 	return number
 }
 
-// takenPorts are the ranges that Kubernetes, etcd and kubeferry listen on.
-var takenPorts = [][2]int{{2379, 2384}, {6443, 6446}, {10243, 10259}, {30000, 32767}}
+// NodePorts returns the first and the last port that a service of the type NodePort may get.
+func (c *Cluster) NodePorts() (first, last int) {
+	own, err := utilnet.ParsePortRange(c.API.ExtraArgs["service-node-port-range"])
+	if err != nil || own.Size == 0 { // The check of the API server's flags reports a bad one.
+		return 30000, 32767
+	}
+	return own.Base, own.Base + own.Size - 1
+}
 
-func checkFreePort(doc *strictyaml.Document, field string, port int) {
+// takenPorts are the ranges that Kubernetes, etcd and kubeferry listen on.
+func (c *Cluster) takenPorts() [][2]int {
+	first, last := c.NodePorts()
+	return [][2]int{{2379, 2384}, {6443, 6446}, {10243, 10259}, {first, last}}
+}
+
+func (c *Cluster) checkFreePort(doc *strictyaml.Document, field string, port int) {
 	if port < 0 || port > 65535 {
 		doc.Addf(field, "%d is not a port between 1 and 65535", port)
 	}
-	for _, taken := range takenPorts {
+	for _, taken := range c.takenPorts() {
 		if port >= taken[0] && port <= taken[1] {
 			doc.Addf(field, "the cluster uses the ports %d to %d itself; choose another than %d", taken[0], taken[1], port)
 		}

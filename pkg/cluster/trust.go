@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -104,10 +103,8 @@ func inline(doc *strictyaml.Document, field, dir string, value *string, check fu
 	case *value == "":
 		doc.Addf(field, "missing")
 		return false
-	case filepath.IsAbs(*value):
-		data, err = strictyaml.ReadFile(*value)
 	case !strings.Contains(*value, "-----BEGIN"):
-		data, err = strictyaml.ReadFile(filepath.Join(dir, *value))
+		data, err = strictyaml.ReadFile(beside(dir, *value))
 	}
 	if err == nil {
 		err = pki.CheckBlocks(data)

@@ -148,18 +148,11 @@ func deliver(ctx context.Context, op operation, source string, opts Options) ([]
 	}
 	if len(c.Trust.Keys) > 0 { // The nodes check too, but only with the installer that this bundle brings.
 		if err := b.CheckSignature(c.Trust.Keys...); err != nil {
-			return nil, fmt.Errorf("trust.keys refuses %s: %w", redact(source), err)
+			return nil, fmt.Errorf("trust.keys refuses %s: %w", fetch.RedactSource(source), err)
 		}
 	}
 	op.bundle = b
 	return op.runOn(ctx, c, opts)
-}
-
-func redact(source string) string {
-	if strings.Contains(source, "://") {
-		return fetch.Redact(source)
-	}
-	return source
 }
 
 // nodeFunc does a command's work on one node, and returns a summary.
@@ -202,12 +195,14 @@ func choose(c *cluster.Cluster, names []string) ([]cluster.Node, error) {
 		return c.Nodes, nil
 	}
 	var nodes []cluster.Node
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	for _, name := range slices.Sorted(slices.Values(names)) {
 		i := slices.IndexFunc(c.Nodes, func(n cluster.Node) bool { return strings.EqualFold(n.Name, name) })
 		if i < 0 {
 			return nil, fmt.Errorf("cluster %s has no node %q", c.Name, name)
 		}
-		nodes = append(nodes, c.Nodes[i])
+		if !slices.ContainsFunc(nodes, func(n cluster.Node) bool { return n.Name == c.Nodes[i].Name }) {
+			nodes = append(nodes, c.Nodes[i])
+		}
 	}
 	return nodes, nil
 }

@@ -3,6 +3,7 @@ package fleet
 import (
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -158,4 +159,16 @@ func TestResetClearsWhatACrashLeft(t *testing.T) {
 		t.Errorf("got %+v", outcomes[1])
 	}
 	w.isClean()
+}
+
+func TestNamesMayHaveAnyLetterCase(t *testing.T) {
+	w := newWorld(t)
+	for _, name := range []string{"kits/w1.kit", "kits"} {
+		dir, base := filepath.Split(filepath.Join(w.opts.Site, name))
+		if err := os.Rename(dir+base, dir+strings.ToUpper(base)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	w.opts.Nodes = []string{"w1", "W1"}
+	w.up().ends("")
 }

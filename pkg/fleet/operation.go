@@ -3,7 +3,6 @@ package fleet
 import (
 	"bytes"
 	"crypto/rand"
-	"path/filepath"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
@@ -11,6 +10,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/seal"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/internal/kit"
+	"github.com/kubeferry/kubeferry/pkg/site"
 )
 
 // operationName is a command's words, which are the same after `nodeinstall` and after `nodeinstall fleet`.
@@ -48,7 +48,7 @@ func (op operation) loadKit(r *remote) ([]byte, error) {
 	if !op.kits {
 		return nil, nil
 	}
-	file := filepath.Join(r.opts.Site, "kits", r.node.Name+".kit")
+	file := site.KitFile(r.opts.Site, r.node.Name)
 	k, err := kit.Load(file, seal.Keys{Passphrase: r.opts.Passphrase})
 	if err != nil {
 		return nil, err

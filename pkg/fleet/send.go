@@ -14,7 +14,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/catalog"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
-	"github.com/kubeferry/kubeferry/pkg/internal/config"
+	"github.com/kubeferry/kubeferry/pkg/internal/entry"
 )
 
 // send copies to a claimed node what it lacks of the bundle, and its kit unless that is nil.
@@ -62,7 +62,7 @@ func (r *remote) sendInstaller(
 }
 
 func copyEntry(ctx context.Context, w io.Writer, b *archive.Bundle, e archive.Entry) error {
-	content, err := config.OpenEntry(ctx, b, e)
+	content, err := entry.Open(ctx, b, e)
 	if err != nil {
 		return err
 	}

@@ -99,3 +99,27 @@ func TestResetKeepsTheSiteFolderOfAnInstallWithNoKit(t *testing.T) {
 		r.want(authorities != "" && kept, "the CAs are gone")
 	})
 }
+
+func TestADryResetListsEveryFileThatGoes(t *testing.T) {
+	scenario(t, single, func(r *rig) {
+		m := r.machine("cp1")
+		listed := r.must("cp1", "reset --dry-run").output
+		for _, file := range slices.Concat(m.Files("/root"), m.Files("/usr")) {
+			r.want(strings.Contains(listed, file), "%s is not listed", file)
+		}
+	})
+}
+
+func TestARebuiltLedgerTakesBackOnlyOurLinksForSudo(t *testing.T) {
+	scenario(t, single, func(r *rig) {
+		m := r.machine("cp1")
+		m.Edit(func(disk *memfs.Tree) {
+			disk.Put("/usr/sbin/kubectl", "the site's")
+			r.want(disk.Symlink(config.Bin+"nodeinstall", "/usr/sbin/nodeinstall") == nil, "no link was made")
+			disk.Delete(session.LedgerFile)
+		})
+		r.must("cp1", "reset")
+		left := m.Files("/usr")
+		r.want(slices.Equal(left, []string{"/usr/sbin/kubectl"}), "reset left %v", left)
+	})
+}

@@ -55,8 +55,8 @@ func (s *secrets) checkExpiry(dir string) error {
 		expires := s.authority(name).Expires()
 		if time.Now().After(expires) {
 			return fmt.Errorf("the site's %s.crt expired on %s, and this host's date is %s\n"+
-				"if that date is right, replace the CAs with `nodeinstall certs rotate-ca --site %s --stage 3`",
-				name, expires.UTC().Format(time.DateOnly), time.Now().UTC().Format(time.DateOnly), dir)
+				"if that date is right, replace the CAs with `%s`",
+				name, expires.UTC().Format(time.DateOnly), time.Now().UTC().Format(time.DateOnly), CARotation.Command(dir, stages))
 		}
 	}
 	return nil

@@ -117,6 +117,11 @@ func checkOneSite(dir string) error {
 		"move the one that the cluster does not use to another folder, with its kits", paths[0], paths[1])
 }
 
+// KitFile returns the path of a node's current kit in a site folder, in whatever letter case it has.
+func KitFile(dir, node string) string {
+	return find(find(dir, "kits"), node+".kit")
+}
+
 // kitFiles returns the kits in dir by their nodes' names.
 func kitFiles(dir string) map[string]string {
 	entries, _ := os.ReadDir(dir)

@@ -61,22 +61,16 @@ func RotateKeys(ctx context.Context, opts Options) (*Result, error) {
 
 // advancesKeys reports whether the stage to write is the next, and not the current one again.
 func (f *folder) advancesKeys(epoch int, finished bool) (bool, error) {
-	next := stageNumber(epoch + 1)
-	command := fmt.Sprintf("nodeinstall certs rotate-keys --site %s --stage %d", f.Dir, next)
+	next := kit.StageNumber(epoch + 1)
 	switch {
 	case f.Stage < 0 || f.Stage > stages:
-		return false, fmt.Errorf("a key rotation has the stages 1, 2 and 3, not %d", f.Stage)
+		return false, KeyRotation.noSuchStage(f.Stage)
 	case f.Stage == 0:
 		return finished, nil
-	case f.Stage == next || f.Stage == stageNumber(epoch):
+	case f.Stage == next || f.Stage == kit.StageNumber(epoch):
 		return f.Stage == next, nil
-	case epoch == 0:
-		return false, fmt.Errorf("cannot write stage %d: no key rotation has started in %s\nstart one with `%s`",
-			f.Stage, f.Dir, command)
 	}
-	return false, fmt.Errorf("cannot write stage %d: %s is at key rotation stage %d of 3\n"+
-		"repeat that stage with --stage %[3]d, or when every control plane has finished it, run `%s`",
-		f.Stage, f.Dir, stageNumber(epoch), command)
+	return false, KeyRotation.wrongStage(f, epoch)
 }
 
 func (f *folder) keyStageDir(epoch int) string {

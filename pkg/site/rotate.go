@@ -75,35 +75,24 @@ func (f *folder) rotate(current *secrets, c *cluster.Cluster, finished bool) (*s
 	if err := s.describe(c); err != nil {
 		return nil, err
 	}
-	stage := stageNumber(s.Site.Epoch)
+	stage := kit.StageNumber(s.Site.Epoch)
 	switch {
 	case f.Stage < 0 || f.Stage > stages:
-		return nil, fmt.Errorf("a CA rotation has the stages 1, 2 and 3, not %d", f.Stage)
+		return nil, CARotation.noSuchStage(f.Stage)
 	case s.expired() && (f.Stage == 0 || f.Stage == stages):
 		return s, s.replaceExpired(c)
 	case s.expired():
 		return nil, s.checkExpiry(f.Dir)
-	case f.Stage == 0 && finished, f.Stage == stageNumber(s.Site.Epoch+1):
+	case f.Stage == 0 && finished, f.Stage == kit.StageNumber(s.Site.Epoch+1):
 		return s, s.advance(c)
 	case f.Stage != 0 && f.Stage != stage:
-		return nil, f.wrongStage(s.Site.Epoch)
+		return nil, CARotation.wrongStage(f, s.Site.Epoch)
 	case stage == 1 && s.checkAuthorities(c) != nil:
 		return nil, fmt.Errorf("certificates.authorities names other CAs than CA rotation stage 1 was written with, "+
-			"and nodes may trust those already\nrun `nodeinstall certs rotate-ca --site %s --stage 1` without "+
-			"--cluster, finish this rotation, and name the other CAs in the next", f.Dir)
+			"and nodes may trust those already\nrun `%s` without "+
+			"--cluster, finish this rotation, and name the other CAs in the next", CARotation.Command(f.Dir, 1))
 	}
 	return s, nil
-}
-
-func (f *folder) wrongStage(epoch int) error {
-	command := fmt.Sprintf("nodeinstall certs rotate-ca --site %s --stage %d", f.Dir, stageNumber(epoch+1))
-	if epoch == 0 {
-		return fmt.Errorf("cannot write stage %d: no CA rotation has started in %s\nstart one with `%s`",
-			f.Stage, f.Dir, command)
-	}
-	return fmt.Errorf("cannot write stage %d: %s is at CA rotation stage %d of 3\n"+
-		"repeat that stage with --stage %[3]d, or when every node has finished it, run `%s`",
-		f.Stage, f.Dir, stageNumber(epoch), command)
 }
 
 // stageFinished reports whether every node's kit is of the site's stage. The
@@ -114,7 +103,7 @@ func (f *folder) stageFinished(ctx context.Context, site kit.Site, nodes []clust
 		return true
 	}
 	current := kitFiles(f.kitsDir())
-	kept := kitFiles(f.stageDir(stageNumber(site.Epoch)))
+	kept := kitFiles(f.stageDir(kit.StageNumber(site.Epoch)))
 	err := parallel.Each(ctx, workers(), nodes, func(_ int, n cluster.Node) error {
 		k, err := kit.Load(cmp.Or(current[n.Name], kept[n.Name]), f.keys)
 		if err == nil && k.Site.Epoch != site.Epoch {
@@ -130,7 +119,7 @@ func (f *folder) stageKept(site kit.Site, nodes []cluster.Node) bool {
 	if site.Epoch == 0 {
 		return true
 	}
-	kept := kitFiles(f.stageDir(stageNumber(site.Epoch)))
+	kept := kitFiles(f.stageDir(kit.StageNumber(site.Epoch)))
 	for _, n := range nodes {
 		if kept[n.Name] == "" {
 			return false

@@ -73,7 +73,7 @@ func (s *secrets) write(w io.Writer) (err error) {
 
 func newSecrets(c *cluster.Cluster) (*secrets, error) {
 	s := &secrets{Site: kit.Site{ID: strings.ToLower(rand.Text()[:16])}, files: filetar.Files{}}
-	// The founders never change: a later member that could found would start an empty etcd beside the real one.
+	// The founders never change: an etcd node that is not among them shows that the site has had a cluster.
 	for _, n := range c.With(cluster.Etcd) {
 		s.Site.Founders = append(s.Site.Founders, n.Name)
 	}

@@ -33,7 +33,7 @@ type Result struct {
 	Kits       []string `json:"kits"`
 	Kubeconfig string   `json:"kubeconfig"`
 	Encrypted  bool     `json:"encrypted"`
-	// Founders are the etcd nodes that the site was created with. Only they may start a new etcd cluster.
+	// Founders are the etcd nodes that the site was created with.
 	Founders []string `json:"founders"`
 	// Rotation is the stage of a CA rotation that the kits carry: "trust-both", "reissue" or empty.
 	Rotation string `json:"rotation,omitempty"`
@@ -106,10 +106,10 @@ func (s *secrets) result() *Result {
 		Encrypted:       s.encrypted,
 		Founders:        s.Site.Founders,
 		Rotation:        []string{"", "trust-both", "reissue"}[s.Site.Stage()],
-		Stage:           stageNumber(s.Site.Epoch),
+		Stage:           kit.StageNumber(s.Site.Epoch),
 		ReplacedExpired: s.Site.Rotation == kit.ReplacedExpired,
 		KeptCAs:         s.Site.Rotation == kit.KeptCAs,
-		KeyStage:        stageNumber(s.Site.KeyEpoch),
+		KeyStage:        kit.StageNumber(s.Site.KeyEpoch),
 		SecretsCipher:   s.newestKey().Cipher,
 	}
 }

@@ -1,7 +1,6 @@
 package site
 
 import (
-	"archive/tar"
 	"bufio"
 	"bytes"
 	"context"
@@ -46,7 +45,7 @@ func readSource(ctx context.Context, r io.Reader, keys seal.Keys) (*kit.Kit, err
 	if len(start) == 0 {
 		return nil, fmt.Errorf("it is empty or damaged: %w", err)
 	}
-	if !isBackup(start) {
+	if !backup.Begins(start) {
 		return kit.Read(buffered)
 	}
 	_, packed, err := backup.Read(ctx, buffered, io.Discard)
@@ -54,12 +53,6 @@ func readSource(ctx context.Context, r io.Reader, keys seal.Keys) (*kit.Kit, err
 		return nil, err
 	}
 	return kit.Read(bytes.NewReader(packed))
-}
-
-// isBackup tells a backup from a kit by the start of its tar.
-func isBackup(start []byte) bool {
-	first, err := tar.NewReader(bytes.NewReader(start)).Next()
-	return err == nil && first.Name == "backup.json"
 }
 
 func notAControlPlane(path string, k *kit.Kit) error {

@@ -8,18 +8,6 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/internal/kit"
 )
 
-// stages is the number of stages in a CA rotation. Each trusts the CA that
-// signs in the stages before and after it, so nodes one stage apart work together.
-const stages = 3
-
-// stageNumber returns an epoch's stage as users count it, or zero before the first rotation.
-func stageNumber(epoch int) int {
-	if epoch == 0 {
-		return 0
-	}
-	return (epoch-1)%stages + 1
-}
-
 // advance moves the CAs to the next stage.
 func (s *secrets) advance(c *cluster.Cluster) error {
 	s.Site.Epoch++

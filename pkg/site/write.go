@@ -131,7 +131,7 @@ func (w *writer) kitPaths() (map[string][]string, error) {
 	}
 	var places []place
 	if epoch := w.secrets.Site.Epoch; epoch > 0 {
-		places = append(places, place{w.stageDir(stageNumber(epoch)), w.cluster.Nodes})
+		places = append(places, place{w.stageDir(kit.StageNumber(epoch)), w.cluster.Nodes})
 	}
 	if epoch := w.secrets.Site.KeyEpoch; epoch > 0 {
 		places = append(places, place{w.keyStageDir(epoch), w.cluster.With(cluster.ControlPlane)})

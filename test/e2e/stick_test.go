@@ -262,6 +262,6 @@ func TestOneStickWithDedicatedEtcd(t *testing.T) {
 	w.refuses("api1", onStick(clusterLoad), "remoteOperations: false")
 	w.site(rig.ClusterFile(hosts...) + trustRelease)
 	w.sh("api1", "nodeinstall up --kit site/kits")
-	w.refuses("api1", onStick(clusterLoad), "e1 takes no orders", "w1 takes no orders")
+	w.refuses("api1", onStick(clusterLoad), "e1 refuses `cluster` commands", "w1 refuses `cluster` commands")
 	w.contains(w.until("api1", clusterStatus), "v3.7.4")
 }

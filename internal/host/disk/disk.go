@@ -11,6 +11,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kubeferry/kubeferry/internal/blob"
+	"github.com/kubeferry/kubeferry/internal/parallel"
 )
 
 // ErrLocked says that another process holds a lock.
@@ -70,9 +71,7 @@ func WaitForLock(ctx context.Context, files FS, lock string) (unlock func(), err
 		if !errors.Is(err, ErrLocked) {
 			return unlock, err
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
+		if !parallel.Sleep(ctx, 100*time.Millisecond) {
 			return nil, context.Cause(ctx)
 		}
 	}

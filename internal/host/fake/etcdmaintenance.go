@@ -25,12 +25,11 @@ func (c *etcdClient) Status(ctx context.Context, address string) (status etcd.St
 	}
 	err = c.one(ctx, address, func(e *etcdServer) error {
 		status = etcd.Status{
-			Version:   e.version,
-			Leader:    e.leader == e,
-			Revision:  e.state.revision,
-			RaftIndex: e.state.index,
-			Size:      e.state.size(e.member),
-			InUse:     e.state.live + e.state.history,
+			Version:  e.version,
+			Leader:   e.leader == e,
+			Revision: e.state.revision,
+			Size:     e.state.size(e.member),
+			InUse:    e.state.live + e.state.history,
 		}
 		return nil
 	})

@@ -25,6 +25,12 @@ const (
 	snapshotFile = "snapshot.db"
 )
 
+// Begins reports whether some bytes are the start of a backup, and not of another tar such as a kit.
+func Begins(start []byte) bool {
+	first, err := tar.NewReader(bytes.NewReader(start)).Next()
+	return err == nil && first.Name == headerFile
+}
+
 // Header describes a backup.
 type Header struct {
 	Format     int       `json:"format"`

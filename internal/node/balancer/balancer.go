@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/internal/ui"
 )
 
@@ -88,18 +89,10 @@ func (b *balancer) accept(ctx context.Context, listener net.Listener) {
 		conn, err := listener.Accept()
 		if err == nil {
 			go b.serve(ctx, conn)
-		} else if errors.Is(err, net.ErrClosed) || !pause(ctx, 100*time.Millisecond) {
+		} else if errors.Is(err, net.ErrClosed) || !parallel.Sleep(ctx, 100*time.Millisecond) {
 			return
 		}
 	}
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 func (b *balancer) load(ctx context.Context, file string) error {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/internal/pki"
 )
 
@@ -41,7 +42,7 @@ func (b *balancer) watch(ctx context.Context, address string) *backend {
 			b.mu.Unlock()
 			b.follow(ctx, client, address, state)
 			died()
-			pause(ctx, interval)
+			parallel.Sleep(ctx, interval)
 		}
 	}()
 	return state
@@ -65,7 +66,7 @@ func (b *balancer) follow(ctx context.Context, client *http.Client, address stri
 			b.out.Linef("%s ready=%s status=%d error=%v", address, current, status, err)
 		}
 		b.mu.Unlock()
-		if err != nil || !pause(ctx, interval) {
+		if err != nil || !parallel.Sleep(ctx, interval) {
 			return
 		}
 	}

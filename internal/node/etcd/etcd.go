@@ -30,7 +30,7 @@ func FormatID(id uint64) string { return strconv.FormatUint(id, 16) }
 var (
 	ErrNoQuorum = errors.New("etcd does not answer, or has no quorum")
 	ErrFull     = errors.New("etcd is full, and refuses writes (alarm NOSPACE)")
-	ErrLocked   = errors.New("another node is restarting its part")
+	ErrLocked   = errors.New("another node holds the restart lock")
 	ErrConflict = errors.New("another node wrote the key first")
 )
 
@@ -78,12 +78,21 @@ func (c Cluster) Voters() []Member {
 	return slices.DeleteFunc(slices.Clone(c.Members), func(m Member) bool { return m.Learner })
 }
 
+// VoterAddresses lists those of the voters, but for any that is given.
+func (c Cluster) VoterAddresses(except ...string) (addresses []string) {
+	for _, m := range c.Voters() {
+		if !slices.ContainsFunc(except, m.At) {
+			addresses = append(addresses, m.Address())
+		}
+	}
+	return addresses
+}
+
 // Status is what one member says of itself.
 type Status struct {
-	Version   string
-	Leader    bool
-	Revision  int64
-	RaftIndex uint64
+	Version  string
+	Leader   bool
+	Revision int64
 	// Size is that of the database file, and InUse what a defragmentation would leave.
 	Size, InUse int64
 }

@@ -52,12 +52,11 @@ func (c *client) Status(ctx context.Context, address string) (status Status, err
 			return fmt.Errorf("read etcd's status: %w", err)
 		}
 		status = Status{
-			Version:   "v" + s.Version,
-			Leader:    s.Leader == s.Header.GetMemberId(),
-			Revision:  s.Header.GetRevision(),
-			RaftIndex: s.RaftIndex,
-			Size:      s.DbSize,
-			InUse:     s.DbSizeInUse,
+			Version:  "v" + s.Version,
+			Leader:   s.Leader == s.Header.GetMemberId(),
+			Revision: s.Header.GetRevision(),
+			Size:     s.DbSize,
+			InUse:    s.DbSizeInUse,
 		}
 		return nil
 	})

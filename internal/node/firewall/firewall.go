@@ -1,5 +1,6 @@
-// Package firewall opens a node's ports in a firewall that is already on, and
-// clears the rules that Kubernetes leaves. It never switches a firewall off.
+// Package firewall opens a node's ports in a firewall that is already on, keeps pods from denied
+// networks, finds rules that block forwarding, and clears those that Kubernetes leaves.
+// It never switches a firewall off.
 package firewall
 
 import (

@@ -6,6 +6,8 @@ import (
 )
 
 func TestProgress(t *testing.T) {
+	const partitioned = `{"spec":{"replicas":3,"updateStrategy":{"rollingUpdate":{"partition":2}}},` +
+		`"status":{"replicas":3,"availableReplicas":3,`
 	for _, c := range []struct {
 		kind, object string
 		done         bool
@@ -15,6 +17,8 @@ func TestProgress(t *testing.T) {
 		{"Deployment", `{"metadata":{"generation":2},"spec":{"replicas":1},"status":{"observedGeneration":1,"replicas":1,"updatedReplicas":1,"availableReplicas":1}}`, false},
 		{"DaemonSet", `{"status":{"desiredNumberScheduled":3,"updatedNumberScheduled":2,"numberAvailable":3}}`, false},
 		{"StatefulSet", `{"spec":{"replicas":1,"updateStrategy":{"type":"OnDelete"}},"status":{"replicas":1,"availableReplicas":1}}`, true},
+		{"StatefulSet", partitioned + `"updatedReplicas":1}}`, true},
+		{"StatefulSet", partitioned + `"updatedReplicas":0}}`, false},
 		{"Job", `{"status":{"conditions":[{"type":"Failed","status":"True"}]}}`, false},
 		{"CustomResourceDefinition", `{"status":{"conditions":[{"type":"Established","status":"True"}]}}`, true},
 	} {

@@ -49,7 +49,7 @@ func (c *Client) trouble(ctx context.Context, p corev1.Pod) string {
 			return fmt.Sprintf("%s has exited with code %d\n%s", s.Name, ended.ExitCode, c.lastLines(ctx, p, s.Name))
 		}
 		if w := s.State.Waiting; w != nil && strings.Contains(w.Reason, "Image") {
-			return fmt.Sprintf("%s: its image %s is not on %s; add it to the bundle", w.Reason, s.Image, p.Spec.NodeName)
+			return imageTrouble(*w, s.Image, p.Spec.NodeName)
 		}
 		if w := s.State.Waiting; w != nil && w.Message != "" {
 			return fmt.Sprintf("%s cannot start: %s", s.Name, w.Message)
@@ -61,6 +61,15 @@ func (c *Client) trouble(ctx context.Context, p corev1.Pod) string {
 		}
 	}
 	return string(p.Status.Phase) + ", not ready"
+}
+
+// imageTrouble keeps the kubelet's message, which may be of a refused login or a damaged layer.
+func imageTrouble(w corev1.ContainerStateWaiting, image, node string) string {
+	trouble := fmt.Sprintf("%s: its image %s is not on %s; is it in a bundle?", w.Reason, image, node)
+	if w.Reason == "ErrImageNeverPull" || w.Message == "" {
+		return trouble
+	}
+	return trouble + "\n" + w.Message
 }
 
 // isCrashLooping passes over a container that has restarted once, or only with its node.

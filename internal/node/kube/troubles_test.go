@@ -76,3 +76,9 @@ func TestAStartingAPIServerIsNotAListOfFailures(t *testing.T) {
 		expect.Equal(t, "the error", want, fmt.Sprint(c.Ready(t.Context())))
 	}
 }
+
+func TestAFailedPullShowsItsCause(t *testing.T) {
+	refused := corev1.ContainerStateWaiting{Reason: "ErrImagePull", Message: "401 Unauthorized"}
+	expect.Equal(t, "the trouble", "ErrImagePull: its image shop:1 is not on w1; is it in a bundle?\n401 Unauthorized",
+		imageTrouble(refused, "shop:1", "w1"))
+}

@@ -22,7 +22,10 @@ type workload struct {
 	Metadata metav1.ObjectMeta
 	Spec     struct {
 		Replicas       int
-		UpdateStrategy struct{ Type string }
+		UpdateStrategy struct {
+			Type          string
+			RollingUpdate struct{ Partition int }
+		}
 	}
 	Status struct {
 		ObservedGeneration                                              int64
@@ -54,7 +57,8 @@ func (w workload) progress(kind string) error {
 	if w.Spec.UpdateStrategy.Type == "OnDelete" {
 		updated = want
 	}
-	if s.ObservedGeneration < w.Metadata.Generation || updated < want || available < want {
+	heldBack := w.Spec.UpdateStrategy.RollingUpdate.Partition // A StatefulSet updates no pod below it.
+	if s.ObservedGeneration < w.Metadata.Generation || updated < want-heldBack || available < want {
 		return fmt.Errorf("has %d of %d pods updated and %d available", updated, want, max(0, available))
 	}
 	return nil

@@ -90,7 +90,7 @@ func (l *Ledger) compare(ctx context.Context, f File) (what string, have []byte)
 	case info.Mode != f.Mode:
 		return fmt.Sprintf("has mode %s, not %s", info.Mode, f.Mode), have
 	case f.Tracked && !l.tracks(f):
-		return "is not on record with its readers", have
+		return "is not yet in the ledger with the units to restart", have
 	case l.changedHands(f.Path, info):
 		return fmt.Sprintf("belongs to user %d and group %d", info.User, info.Group), have
 	}

@@ -29,6 +29,12 @@ const (
 	foreign  = "foreign"  // leave it
 )
 
+// What a ledger keeps in its folder.
+const (
+	FileName      = "ledger.json"
+	OriginalsName = "originals"
+)
+
 type entry struct {
 	Kind string `json:"kind"`
 	// Group names the set of files that it belongs to.
@@ -97,10 +103,10 @@ func (r *record) decode(data []byte) error {
 	return nil
 }
 
-func (l *Ledger) file() string { return filepath.Join(l.dir, "ledger.json") }
+func (l *Ledger) file() string { return filepath.Join(l.dir, FileName) }
 
 func (l *Ledger) original(path string) string {
-	return filepath.Join(l.dir, "originals", digest.FromString(path).Encoded())
+	return filepath.Join(l.dir, OriginalsName, digest.FromString(path).Encoded())
 }
 
 // update changes the record and makes that durable.
@@ -170,14 +176,20 @@ func (l *Ledger) Forget(key string) error {
 	})
 }
 
-// Group lists the paths of a set of files, or of all sets if name is empty.
+// Group lists the paths of a set of files.
 func (l *Ledger) Group(name string) []string {
+	return l.pathsWhere(func(e *entry) bool { return e.Group == name })
+}
+
+// Written lists the paths of all the files that Undo would remove or put back.
+func (l *Ledger) Written() []string {
+	return l.pathsWhere(func(e *entry) bool { return e.Kind == created || e.Kind == replaced })
+}
+
+func (l *Ledger) pathsWhere(keep func(*entry) bool) []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.Paths)), func(path string) bool {
-		group := l.Paths[path].Group
-		return group == "" || name != "" && group != name
-	})
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.Paths)), func(path string) bool { return !keep(l.Paths[path]) })
 }
 
 // ReadBy lists the paths of a set of files that a unit reads at its start.

@@ -141,7 +141,7 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		l.mark([]string{"unit"})
-		if !l.Stale("unit") || len(l.Group("")) > len(l.Paths) {
+		if !l.Stale("unit") || len(l.Written()) > len(l.Paths) {
 			t.Error("it accepted a ledger that cannot be used")
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/internal/ui"
 )
 
@@ -92,10 +93,7 @@ func (r *Runner) Until(ctx context.Context, w Wait) error {
 
 // pause lets short waits end promptly, and long ones cost little.
 func pause(ctx context.Context, waited time.Duration) {
-	select {
-	case <-time.After(min(50*time.Millisecond+waited/40, 2*time.Second)):
-	case <-ctx.Done():
-	}
+	parallel.Sleep(ctx, min(50*time.Millisecond+waited/40, 2*time.Second))
 }
 
 func (w Wait) giveUp(ctx context.Context, timeout time.Duration, err error) error {

@@ -3,6 +3,7 @@ package config
 import (
 	"maps"
 
+	"github.com/kubeferry/kubeferry/internal/addon/values"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 )
 
@@ -29,12 +30,8 @@ func overlaid[M ~map[string]V, V any](below, above M) M {
 
 // combined returns one merge patch for two. A null stays, as it has yet to remove its field.
 func combined(first, second map[string]any) map[string]any {
-	both := overlaid(first, second)
-	for key, value := range second {
-		below, _ := first[key].(map[string]any)
-		if above, isObject := value.(map[string]any); isObject && below != nil {
-			both[key] = combined(below, above)
-		}
+	if len(second) == 0 {
+		return first
 	}
-	return both
+	return values.Merge(first, second)
 }

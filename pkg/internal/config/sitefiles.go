@@ -1,10 +1,10 @@
 package config
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -65,7 +65,7 @@ func (n Node) filesReadBy(program string) []cluster.File {
 	named, _ := json.Marshal(n.settingsOf(program)) // They were read from JSON.
 	isRead := func(f cluster.File) bool {
 		isDropIn := path.Dir(f.Path) == UnitDir+program+".service.d"
-		return isDropIn || slices.Contains(f.ReadBy, program) || bytes.Contains(named, []byte(f.Path))
+		return isDropIn || slices.Contains(f.ReadBy, program) || mentions(named, f.Path)
 	}
 	var read []cluster.File
 	for i := slices.IndexFunc(unread, isRead); i >= 0; i = slices.IndexFunc(unread, isRead) {
@@ -74,6 +74,11 @@ func (n Node) filesReadBy(program string) []cluster.File {
 		unread = slices.Delete(unread, i, i+1)
 	}
 	return read
+}
+
+// mentions reports whether a text has a path, and not only a longer one that starts with it.
+func mentions(text []byte, path string) bool {
+	return regexp.MustCompile(regexp.QuoteMeta(path) + `($|[^\w./-])`).Match(text)
 }
 
 func (n Node) settingsOf(program string) []any {

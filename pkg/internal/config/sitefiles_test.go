@@ -17,10 +17,11 @@ func TestAPodMountsTheFilesThatItsSettingsLeadTo(t *testing.T) {
 	carry("/etc/site/ca.pem", "first")
 	carry("/etc/site/hook.conf", "certificate-authority: /etc/site/ca.pem")
 	carry("/etc/site/other", "other")
+	carry("/etc/site/ca", "a key, whose path starts another")
 	n.Cluster.API.ExtraArgs = cluster.Args{"audit-webhook-config-file": "/etc/site/hook.conf"}
 	before := must(n.Kubeadm(release()))
 	patch := string(before["patches/kube-apiserver000-files+strategic.json"])
-	for path, want := range map[string]bool{"ca.pem": true, "hook.conf": true, "other": false} {
+	for path, want := range map[string]bool{"ca.pem": true, "hook.conf": true, "other": false, `ca"`: false} {
 		if strings.Contains(patch, `"mountPath":"/etc/site/`+path) != want {
 			t.Errorf("%s: want mounted=%t in %s", path, want, patch)
 		}

@@ -44,7 +44,7 @@ func (s Site) KeyStage() int { return s.KeyEpoch % 3 }
 // KeyStageFolder is where a site folder keeps the control planes' kits of an epoch. Each rotation has
 // its own, so that a control plane can always catch up, however far the folder is ahead.
 func KeyStageFolder(epoch int) string {
-	return fmt.Sprintf("rotation/keys-%d/stage-%d", (epoch+2)/3, (epoch+2)%3+1)
+	return fmt.Sprintf("rotation/keys-%d/stage-%d", (epoch+2)/3, StageNumber(epoch))
 }
 
 // Key is a key for secrets. Its name also stands for the token signing key that was made with it.

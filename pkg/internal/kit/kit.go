@@ -58,6 +58,14 @@ const (
 // Stage says where a CA rotation stands.
 func (s Site) Stage() int { return s.Epoch % 3 }
 
+// StageNumber returns an epoch's stage as users count it, from 1 to 3, or zero before the first rotation.
+func StageNumber(epoch int) int {
+	if epoch == 0 {
+		return 0
+	}
+	return (epoch-1)%3 + 1
+}
+
 type header struct {
 	Format int    `json:"format"`
 	Site   Site   `json:"site"`

@@ -13,6 +13,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/node/kube"
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/internal/ui"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
@@ -45,14 +46,14 @@ func Serve(ctx context.Context, h host.Host, log io.Writer) {
 		err := withAgent(ctx, h, log, (*agent).serve)
 		if err == nil {
 			last = ""
-			pause(ctx, busyInterval)
+			parallel.Sleep(ctx, busyInterval)
 			continue
 		}
 		if err.Error() != last && ctx.Err() == nil {
 			last = err.Error()
 			out.Linef("%s", last)
 		}
-		pause(ctx, interval)
+		parallel.Sleep(ctx, interval)
 	}
 }
 
@@ -62,13 +63,6 @@ func Round(ctx context.Context, h host.Host, log io.Writer) error {
 		_, err := a.round(ctx)
 		return err
 	})
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }
 
 // agent works from one reading of the node's records.
@@ -109,9 +103,9 @@ func (a *agent) serve(ctx context.Context) error {
 		case err != nil:
 			return err
 		case next == busy:
-			pause(ctx, busyInterval)
+			parallel.Sleep(ctx, busyInterval)
 		case next == unsettled:
-			pause(ctx, interval)
+			parallel.Sleep(ctx, interval)
 		default:
 			if err := a.rest(ctx, start.Add(lifetime)); err != nil {
 				return err
@@ -123,11 +117,11 @@ func (a *agent) serve(ctx context.Context) error {
 
 // rest asks the cluster nothing until a watch says that it has changed. It goes on looking at the host.
 func (a *agent) rest(ctx context.Context, until time.Time) error {
-	pause(ctx, busyInterval) // Changes come in bursts.
+	parallel.Sleep(ctx, busyInterval) // Changes come in bursts.
 	unchanged, stop := watch(ctx, a.s)
 	defer stop()
 	if unchanged.Err() != nil {
-		pause(ctx, interval)
+		parallel.Sleep(ctx, interval)
 		return nil
 	}
 	if next, err := a.round(ctx); err != nil || next != idle { // For what came before the watches.
@@ -135,7 +129,7 @@ func (a *agent) rest(ctx context.Context, until time.Time) error {
 	}
 	host.ReleaseMemory()
 	for {
-		pause(unchanged, interval)
+		parallel.Sleep(unchanged, interval)
 		if unchanged.Err() != nil || a.s.IsStale() || time.Now().After(until) || events.NeedsTending(ctx, a.s) {
 			return nil
 		}

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/keys"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/membership"
@@ -46,7 +47,7 @@ func (a *agent) tendKeys(ctx context.Context) (unfinished bool, err error) {
 		return state != keys.Current, err
 	}
 	if !s.Node().IsServer() {
-		pause(ctx, stagger(s.Kit.Node.Address))
+		parallel.Sleep(ctx, stagger(s.Kit.Node.Address))
 	}
 	return true, a.whenFree(ctx, renewTokens)
 }

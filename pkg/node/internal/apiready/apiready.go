@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/host"
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
@@ -67,10 +68,7 @@ func Watch(ctx context.Context, h host.Host) (w *Watcher, stop func()) {
 			defer records.Close()
 			for ctx.Err() == nil {
 				w.note(i, q.ask(ctx, &records))
-				select {
-				case <-time.After(q.interval):
-				case <-ctx.Done():
-				}
+				parallel.Sleep(ctx, q.interval)
 			}
 		})
 	}

@@ -58,7 +58,7 @@ type Options struct {
 // Part is how much of a load or an unload a node does.
 type Part int
 
-// The parts. The last two are for a control plane, when another one changes the add-ons.
+// The parts. The last two are for a node whose add-ons a control plane changes.
 const (
 	Whole Part = iota
 	// Preparation brings the files and images, and leaves the node on record with the version that it has.
@@ -138,9 +138,7 @@ func (b bundle) pruner(inv *inventory.Inventory) prune.Pruner {
 
 // until tries something with the API until it goes through.
 func (b bundle) until(ctx context.Context, do func(context.Context, kube.API) error) error {
-	return b.s.Run.Until(ctx, step.Wait{
-		For: "the API", Probe: b.s.WithAPI(do), Explain: b.s.Clients.ExplainAPI, Limit: b.limit(),
-	})
+	return b.s.UntilAPIWithin(ctx, b.limit(), "the API", do)
 }
 
 // isClusters reports whether a Kubernetes bundle is the one that the cluster's objects come from.

@@ -97,7 +97,7 @@ func (o Objects) Step(s *session.Session) step.Step {
 // Apply applies them, in order.
 func (o Objects) Apply(ctx context.Context, s *session.Session) error {
 	var chosen []kube.Object
-	err := s.UntilAPI(ctx, "the API", func(ctx context.Context, api kube.API) (err error) {
+	err := s.UntilAPIWithin(ctx, o.Limit, "the API", func(ctx context.Context, api kube.API) (err error) {
 		chosen, err = o.choose(ctx, api)
 		return err
 	})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/pki"
+	"github.com/kubeferry/kubeferry/pkg/internal/config"
 )
 
 func TestOtherWaysToMeetAControlPass(t *testing.T) {
@@ -43,7 +44,7 @@ func TestOtherWaysToMeetAControlPass(t *testing.T) {
 		},
 		"one etcd": func(m *machine) {
 			m.SeparateEvents = false
-			delete(m.units, eventsUnit)
+			delete(m.units, config.EtcdEvents)
 		},
 	} {
 		t.Run(name, func(t *testing.T) { after(t, way).want(t, "", "") })
@@ -79,7 +80,7 @@ func TestWhatCannotBeSeenIsUnknown(t *testing.T) {
 		"a zombie":         {write(proc(schedulerPID, "cmdline"), ""), ofScheduler},
 		"a wrapper":        {write(proc(etcdPID, "cmdline"), withNuls("sh -c etcd")), ofEtcd},
 		"etcd with a file": {export(etcdPID, "ETCD_CONFIG_FILE=/etcd.yaml"), ofEtcd},
-		"no second etcd":   {func(m *machine) { delete(m.units, eventsUnit) }, "1.1.7 1.1.8 " + ofEtcd},
+		"no second etcd":   {func(m *machine) { delete(m.units, config.EtcdEvents) }, "1.1.7 1.1.8 " + ofEtcd},
 		"no manifest":      {func(m *machine) { delete(m.files, manifests+"kube-scheduler.yaml") }, "1.1.5 1.1.6"},
 		"a loop of links":  {func(m *machine) { m.link("/var/lib/etcd", "/var/lib/etcd") }, "1.1.11 1.1.12"},
 		"no listener":      {listening("tcp", ""), "4.3.1"},

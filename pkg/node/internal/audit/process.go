@@ -32,8 +32,6 @@ var (
 	kubeProxy         = program{"kube-proxy", "kubeProxy"}
 )
 
-const eventsUnit = "etcd-events.service"
-
 // patience bounds each question to systemd, containerd or the API.
 const patience = 5 * time.Second
 
@@ -74,7 +72,7 @@ func observe(ctx context.Context, n Node) *observation {
 	o := &observation{Node: n, disk: view{files: n.Host.Files}, owners: newOwners(ctx, n.Host)}
 	if n.Has(cluster.Etcd) {
 		o.processes = append(o.processes, o.ofUnit(ctx, etcd, config.Etcd))
-		if events := o.ofUnit(ctx, etcd, eventsUnit); n.SeparateEvents || events.state.MainPID != 0 {
+		if events := o.ofUnit(ctx, etcd, config.EtcdEvents); n.SeparateEvents || events.state.MainPID != 0 {
 			o.processes = append(o.processes, events)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
@@ -72,7 +71,7 @@ func (s *Set) OpenSource(ctx context.Context, source string, network archive.Net
 	}
 	if len(keys) > 0 {
 		if err := b.CheckSignature(keys...); err != nil {
-			return fmt.Errorf("trust.keys refuses %s: %w", printable(source), err)
+			return fmt.Errorf("trust.keys refuses %s: %w", fetch.RedactSource(source), err)
 		}
 	}
 	if err := checkVersion(b.Contents); err != nil {
@@ -102,13 +101,6 @@ func (s *Set) addFrom(ctx context.Context, b *archive.Bundle) error {
 		}
 		return s.openStored(ctx, blob)
 	})
-}
-
-func printable(source string) string {
-	if strings.Contains(source, "://") {
-		return fetch.Redact(source)
-	}
-	return source
 }
 
 func (s *Set) openStored(_ context.Context, b archive.Blob) (io.ReadCloser, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/catalog"
 	"github.com/kubeferry/kubeferry/internal/expect"
+	"github.com/kubeferry/kubeferry/internal/fetch"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 )
@@ -24,7 +25,7 @@ func TestASourceIsPrintedWithoutItsSecrets(t *testing.T) {
 		"https://me:hunter2%@example.com/b.tar":     "(a malformed URL)",
 		"/media/100% full/b.tar":                    "/media/100% full/b.tar",
 	} {
-		expect.Equal(t, "printed", want, printable(source))
+		expect.Equal(t, "printed", want, fetch.RedactSource(source))
 	}
 }
 

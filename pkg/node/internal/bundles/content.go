@@ -14,6 +14,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/ocitar"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
+	"github.com/kubeferry/kubeferry/pkg/internal/entry"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/state"
 )
 
@@ -73,7 +74,7 @@ func (s *Set) installs(root digest.Digest, f archive.File, runBy map[string][]st
 			Digest:  e.Content.Digest,
 			Restart: restarts(append(f.Links(), e.Path)...),
 			Open: func(ctx context.Context) (io.ReadCloser, error) {
-				return config.OpenEntry(ctx, s.Get(root), e)
+				return entry.Open(ctx, s.Get(root), e)
 			},
 		})
 	}

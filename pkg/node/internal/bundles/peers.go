@@ -52,13 +52,11 @@ func (s *Set) readRoot(ctx context.Context, root digest.Digest) (data []byte, er
 		return data, nil
 	}
 	err = s.Peers.Fetch(ctx, archive.Blob{Digest: root, Size: blob.UnknownSize}, func(r io.Reader) (err error) {
-		data, err = fetch.ReadAll(io.NopCloser(r), maxRoot)
+		data, err = fetch.ReadAll(io.NopCloser(r), fetch.MaxManifest)
 		return err
 	})
 	return data, err
 }
-
-const maxRoot = 16 << 20
 
 // Describe reads a bundle that the cluster has. With any keys, one of them must have signed it.
 func (s *Set) Describe(ctx context.Context, root digest.Digest, keys []string) (*archive.Bundle, error) {

@@ -31,7 +31,7 @@ type Stage int
 
 // The stages.
 const (
-	// InCluster components are objects, which Kubernetes starts.
+	// InCluster components are not started in the plan's order. Most are objects, which Kubernetes starts.
 	InCluster Stage = iota
 	Store
 	Daemon

@@ -161,3 +161,11 @@ func TestEtcdGetsTheProgressFlagOfItsVersion(t *testing.T) {
 		expect.Equal(t, test.version, test.want, got)
 	}
 }
+
+func TestTheFirewallOpensTheSitesOwnNodePorts(t *testing.T) {
+	for flag, want := range map[string]string{"": "30000-32767/tcp", "20000-22767": "20000-22767/tcp"} {
+		n := sampleNode(cluster.Worker)
+		n.Cluster.API.ExtraArgs = cluster.Args{"service-node-port-range": flag}
+		expect.Equal(t, "the range", want, kubeProxy(n)[0].Opens[0])
+	}
+}

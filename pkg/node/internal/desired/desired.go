@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/kubeferry/kubeferry/internal/node/ledger"
-	"github.com/kubeferry/kubeferry/internal/node/preflight"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
@@ -60,6 +59,12 @@ func (n Node) HasAgentOfFirstRelease() bool {
 	return config.HasFirstInstaller(n.Base)
 }
 
+// firstReleasesChecks are the only names that release 0.1 takes in preflight.waive.
+var firstReleasesChecks = []string{
+	"root", "systemd", "architecture", "kernel", "cgroups", "cpu", "memory", "disk", "address", "name", "ports",
+	"modules", "programs", "noexec", "selinux", "fapolicyd", "runtime", "cluster", "clock", "fsync",
+}
+
 // UnreadableFields lists those of the kit that the node's own agent would refuse it for.
 func (n Node) UnreadableFields() (fields []string) {
 	if !n.HasAgentOfFirstRelease() {
@@ -95,8 +100,10 @@ func (n Node) UnreadableFields() (fields []string) {
 			fields = append(fields, field)
 		}
 	}
-	if slices.Contains(c.Preflight.Waive, preflight.QueueCheck) {
-		fields = append(fields, "a waiver of "+preflight.QueueCheck)
+	for _, check := range c.Preflight.Waive {
+		if !slices.Contains(firstReleasesChecks, check) {
+			fields = append(fields, "a waiver of "+check)
+		}
 	}
 	slices.Sort(fields)
 	return fields

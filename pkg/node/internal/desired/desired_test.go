@@ -12,7 +12,11 @@ import (
 
 func TestOnlyTheFirstReleasesAgentCannotReadNewerFields(t *testing.T) {
 	c := &cluster.Cluster{RemoteOperations: new(false), Registries: []cluster.Registry{{}, {Username: "puller"}}}
-	cases := map[string][]string{"0.1.0": {"registries[].username", "remoteOperations"}, version.Number: nil}
+	c.Preflight.Waive = []string{"cgroups", "firewall"}
+	cases := map[string][]string{
+		"0.1.0":        {"a waiver of firewall", "registries[].username", "remoteOperations"},
+		version.Number: nil,
+	}
 	for built, want := range cases {
 		n := Node{Kit: &kit.Kit{Cluster: c}, Base: &archive.Contents{Kubeferry: built}}
 		if got := n.UnreadableFields(); !slices.Equal(got, want) {

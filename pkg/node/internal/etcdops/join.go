@@ -171,13 +171,7 @@ func (m *member) vote(purpose string, b etcd.Ballot) (etcd.Ballot, error) {
 
 // admit makes a cluster expect this node as a learner, which has no vote until it has all the data.
 func (m *member) admit(ctx context.Context, via peerView) error {
-	var addresses []string
-	for _, voter := range via.Running.Voters() {
-		if !voter.At(m.node.Address) {
-			addresses = append(addresses, voter.Address())
-		}
-	}
-	c, err := m.s.Clients.EtcdAt(addresses...)
+	c, err := m.s.Clients.EtcdAt(via.Running.VoterAddresses(m.node.Address)...)
 	if err != nil {
 		return err
 	}

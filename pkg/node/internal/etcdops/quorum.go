@@ -266,11 +266,7 @@ func (m *member) serving() step.Wait {
 
 // promote fails until the learner has caught up, and once more after it has succeeded.
 func (m *member) promote(ctx context.Context, own etcd.Cluster, self etcd.Member) error {
-	var addresses []string
-	for _, voter := range own.Voters() {
-		addresses = append(addresses, voter.Address())
-	}
-	c, err := m.s.Clients.EtcdAt(addresses...)
+	c, err := m.s.Clients.EtcdAt(own.VoterAddresses()...)
 	if err != nil {
 		return err
 	}

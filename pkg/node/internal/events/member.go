@@ -56,7 +56,7 @@ func (m *starter) check(ctx context.Context) []step.Change {
 		leaves = !m.node.Cluster.Etcd.SeparateEvents && len(v.Users) == 0
 		c, next, err := examine(ctx, m.s, v)
 		if err == nil && (!m.s.State.Events.Member || v.differs(next) || c.token != v.token() || c.crashing) {
-			return errors.New("the events member is not as the cluster's record has it")
+			return errors.New("etcd-events on this node must be started, restarted or rebuilt")
 		}
 		return err
 	})(ctx)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/blob"
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/bundles"
@@ -128,9 +129,7 @@ func (s *search) await(ctx context.Context, method string, from supplier) (*http
 			return resp, err
 		}
 		_ = resp.Body.Close()
-		select {
-		case <-time.After(250 * time.Millisecond):
-		case <-ctx.Done():
+		if !parallel.Sleep(ctx, 250*time.Millisecond) {
 			return nil, context.Cause(ctx)
 		}
 	}

@@ -77,7 +77,7 @@ func (k keeper) isInCharge(ctx context.Context, api kube.API) (bool, error) {
 }
 
 func (k keeper) until(ctx context.Context, do func(context.Context, kube.API) error) error {
-	return k.s.Run.Until(ctx, step.Wait{For: "the API", Probe: k.s.WithAPI(do), Limit: patience})
+	return k.s.UntilAPIWithin(ctx, patience, "the API", do)
 }
 
 func (k keeper) choose(ctx context.Context, r record.Record) (chosen []kube.Object, _ error) {

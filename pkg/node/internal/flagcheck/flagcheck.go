@@ -19,6 +19,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/ui"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
+	"github.com/kubeferry/kubeferry/pkg/internal/entry"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/rollout"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
@@ -79,15 +80,15 @@ func runner(
 			return s.Host.Runtime.RunOnce(ctx, image, append([]string{c.Name}, flags...))
 		}, func() {}, nil
 	}
-	entry, _ := s.Bundles.Program(root, c.Program)
+	stored, _ := s.Bundles.Program(root, c.Program)
 	program := config.Bin + c.Program
 	done = func() {}
-	if sum, _ := disk.Sum(ctx, s.Host.Files, program); sum != entry.Content.Digest {
+	if sum, _ := disk.Sum(ctx, s.Host.Files, program); sum != stored.Content.Digest {
 		// Beside the others, as /tmp and /var may not allow programs to run.
 		dir := config.Bin + ".kubeferry-check"
 		program = path.Join(dir, c.Program)
 		done = func() { _ = s.Host.Files.RemoveAll(dir) }
-		if err := extract(ctx, s, root, entry, program); err != nil {
+		if err := extract(ctx, s, root, stored, program); err != nil {
 			done()
 			return nil, nil, err
 		}
@@ -98,12 +99,12 @@ func runner(
 	}, done, nil
 }
 
-func extract(ctx context.Context, s *session.Session, root digest.Digest, entry archive.Entry, file string) error {
+func extract(ctx context.Context, s *session.Session, root digest.Digest, stored archive.Entry, file string) error {
 	from := s.Bundles.Get(root)
-	if source := s.Bundles.Source; source != nil && source.Carries(entry.Stored) {
+	if source := s.Bundles.Source; source != nil && source.Carries(stored.Stored) {
 		from = source
 	}
-	content, err := config.OpenEntry(ctx, from, entry)
+	content, err := entry.Open(ctx, from, stored)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,5 @@
-// Package health finds out whether a node and its cluster work, and says what to do if not. It changes nothing.
+// Package health finds out whether a node and its cluster work, and says what to do if not.
+// Only Check changes the cluster, with probes that it removes again.
 package health
 
 import (

@@ -24,6 +24,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/ui"
 	"github.com/kubeferry/kubeferry/pkg/archive"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
+	"github.com/kubeferry/kubeferry/pkg/internal/entry"
 	"github.com/kubeferry/kubeferry/pkg/internal/kit"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
@@ -60,15 +61,20 @@ func Open(
 	c.Close() // A killed run has left its files.
 	for _, root := range append([]digest.Digest{root}, s.Bundles.Loaded()...) {
 		for _, f := range s.Bundles.Share(root).Files {
-			if f.Name == catalog.HelmFile {
-				return c, c.useProgram(ctx, root, f.Entries[0])
+			if f.Name != catalog.HelmFile {
+				continue
 			}
+			if err := c.useProgram(ctx, root, f.Entries[0]); err != nil {
+				c.Close() // Its kubeconfig has a key.
+				return nil, err
+			}
+			return c, nil
 		}
 	}
 	return nil, ErrMissing
 }
 
-func (c *Client) useProgram(ctx context.Context, root digest.Digest, entry archive.Entry) error {
+func (c *Client) useProgram(ctx context.Context, root digest.Digest, program archive.Entry) error {
 	files := c.s.Host.Files
 	if err := files.MkdirAll(workDir, 0o700); err != nil {
 		return err
@@ -76,19 +82,19 @@ func (c *Client) useProgram(ctx context.Context, root digest.Digest, entry archi
 	if err := c.writeKubeconfig(); err != nil {
 		return err
 	}
-	if c.program = entry.Path; c.s.Host.Exists(c.program) {
+	if c.program = program.Path; c.s.Host.Exists(c.program) {
 		return nil
 	}
 	c.program = path.Join(spareDir, "helm")
 	if err := files.MkdirAll(spareDir, 0o755); err != nil {
 		return err
 	}
-	content, err := config.OpenEntry(ctx, c.s.Bundles.Get(root), entry)
+	content, err := entry.Open(ctx, c.s.Bundles.Get(root), program)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	return files.Fill(c.program, entry.Mode, func(w io.Writer) error {
+	return files.Fill(c.program, program.Mode, func(w io.Writer) error {
 		_, err := io.Copy(w, content)
 		return err
 	})

@@ -65,8 +65,10 @@ func Keep(ctx context.Context, h host.Host, n desired.Node) error {
 }
 
 // Files lists what the steps may write, for a ledger that was lost.
-func Files(n desired.Node, all component.List) []ledger.File {
-	return slices.Concat(kernelFiles(all), forgetPodsFiles(), firewalldFiles(opening(n, all)))
+// Masks of swap units are left out, since they may be the site's own.
+func Files(h host.Host, n desired.Node, all component.List) []ledger.File {
+	return slices.Concat(kernelFiles(all), forgetPodsFiles(), firewalldFiles(opening(n, all)),
+		RootFiles(h, n), presentLinks(h), []ledger.File{moduleFile()})
 }
 
 func forgetPodsFiles() []ledger.File { return ledger.InGroup("boot", config.ForgetPodsFile()) }
@@ -79,7 +81,7 @@ func reserveStep(s *session.Session, all component.List) step.Step {
 		Phase: "host",
 		Check: step.Unless(func(context.Context) error {
 			if i := slices.IndexFunc(folders, func(p string) bool { return !s.Ledger.Knows(p) }); i >= 0 {
-				return fmt.Errorf("%s is not on record", folders[i])
+				return fmt.Errorf("%s is not in the ledger, so `reset` would not clean it", folders[i])
 			}
 			return nil
 		}),

@@ -49,3 +49,14 @@ func missingLinks(ctx context.Context, h host.Host) (links []ledger.File) {
 	}
 	return links
 }
+
+// presentLinks are those that SudoStep has made.
+func presentLinks(h host.Host) (links []ledger.File) {
+	for _, name := range typedCommands {
+		info, _ := h.Files.Lstat(linkDir + name)
+		if info.Link == rootsCommand(h, name) {
+			links = append(links, ledger.File{Path: linkDir + name, Link: info.Link})
+		}
+	}
+	return links
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/node/kube"
 	"github.com/kubeferry/kubeferry/internal/node/step"
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
 
@@ -37,7 +38,7 @@ func WithLock(
 	ctx context.Context, s *session.Session, addon string, limit time.Duration, do func(context.Context) error,
 ) error {
 	l := &lock{s: s, addon: addon, name: "kubeferry-lock-" + addon}
-	turn := step.Wait{For: "this node's turn at add-on " + addon, Probe: s.WithAPI(l.take), Limit: limit}
+	turn := step.Wait{For: "the lock of add-on " + addon, Probe: s.WithAPI(l.take), Limit: limit}
 	if err := s.Run.Until(ctx, turn); err != nil {
 		return err
 	}
@@ -107,10 +108,8 @@ func (l *lock) renew(ctx context.Context) error {
 		return l.write(ctx, api, stored)
 	})
 	for renewed := time.Now(); ; {
-		select {
-		case <-ctx.Done():
+		if !parallel.Sleep(ctx, renewEvery) {
 			return nil
-		case <-time.After(renewEvery):
 		}
 		start := time.Now()
 		attempt, cancel := context.WithTimeout(ctx, renewEvery)
@@ -119,7 +118,7 @@ func (l *lock) renew(ctx context.Context) error {
 		if err == nil {
 			renewed = start
 		} else if errors.Is(err, errTaken) || time.Since(renewed) > giveUp {
-			return step.Advise(fmt.Errorf("this node lost its turn at add-on %s: %w", l.addon, err),
+			return step.Advise(fmt.Errorf("this node lost the lock of add-on %s: %w", l.addon, err),
 				"run the same command again")
 		}
 	}

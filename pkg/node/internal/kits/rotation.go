@@ -21,7 +21,9 @@ import (
 )
 
 // stageKits words where the site folder keeps the kits for an epoch.
-func stageKits(epoch int) string { return fmt.Sprintf("SITE/rotation/stage-%d", (epoch+2)%3+1) }
+func stageKits(epoch int) string {
+	return fmt.Sprintf("SITE/rotation/stage-%d", kit.StageNumber(epoch))
+}
 
 // checkRotation refuses a stage of CA rotation that would cut this node off from the others, or them from it.
 func checkRotation(ctx context.Context, s *session.Session, next *kit.Kit) error {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/host"
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/internal/ui"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
@@ -68,10 +69,7 @@ func (v *Service) repeat(ctx context.Context, look func(*session.Session)) {
 		} else {
 			look(s)
 		}
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
-		}
+		parallel.Sleep(ctx, interval)
 	}
 }
 

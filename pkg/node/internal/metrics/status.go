@@ -64,7 +64,7 @@ func (v *Service) inspect(ctx context.Context) (text []byte, well bool) {
 // fingerprint changes when one of the node's records or files does, or when a unit starts or stops. It reads no file.
 func fingerprint(ctx context.Context, s *session.Session) string {
 	var parts []string
-	for _, file := range append(s.Ledger.Group(""), session.StateFile, session.KitFile) {
+	for _, file := range append(s.Ledger.Written(), session.StateFile, session.KitFile) {
 		info, _ := s.Host.Files.Lstat(file)
 		parts = append(parts, info.Stamp)
 	}

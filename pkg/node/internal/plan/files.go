@@ -182,7 +182,7 @@ func ledgerStep(s *session.Session) step.Step {
 		Name:  "rebuild the ledger",
 		Phase: "verify",
 		Check: step.Unless(func(context.Context) error {
-			return fmt.Errorf("%s/ledger.json is missing or damaged", config.Home)
+			return fmt.Errorf("%s is missing or damaged", session.LedgerFile)
 		}),
 		Apply: func(context.Context) error {
 			s.Lost.Ledger = false
@@ -198,8 +198,7 @@ func AssumeLedger(s *session.Session, n desired.Node) {
 	files := slices.Concat(
 		ledger.InGroup(certs.Group, credentials...),
 		s.Bundles.Programs(&s.State, all.RunBy()),
-		hostprep.Files(n, all),
-		hostprep.RootFiles(s.Host, n),
+		hostprep.Files(s.Host, n, all),
 		[]ledger.File{component.EtcdGuardFile(n), cniFile(n)})
 	for _, c := range all {
 		if c.Stage == component.ControlPlane {

@@ -114,7 +114,7 @@ func (p *plan) podNetworkSteps() []step.Step {
 		return steps
 	}
 	subnet := step.Wait{
-		For:     "this node's share of the pod network",
+		For:     "flannel to write " + component.FlannelSubnet,
 		Explain: s.Clients.ExplainPods(kube.Labelled("app", "flannel").On(p.node.Name)),
 		Probe: func(context.Context) error {
 			if !s.Host.Exists(component.FlannelSubnet) {
@@ -140,7 +140,7 @@ func (p *plan) registerStep() step.Step {
 		case apierrors.IsNotFound(err):
 			return fmt.Errorf("node %s is not registered", p.node.Name)
 		case err == nil && object.Spec.PodCIDR == "" && component.HasFlannel(p.node):
-			return fmt.Errorf("node %s has no share of the pod network yet", p.node.Name)
+			return fmt.Errorf("node %s has no pod CIDR yet", p.node.Name)
 		}
 		return step.Unknown(err)
 	}

@@ -44,7 +44,7 @@ func (p *plan) prove(ctx context.Context) error {
 		changed, changes = objects.Outdated(ctx, s)
 		for _, object := range p.changedByKit(ctx, objects) {
 			changed = append(changed, object)
-			changes = append(changes, step.Change{What: object.String() + " has not been seen to work with this kit"})
+			changes = append(changes, step.Change{What: object.String() + " changes with this kit, and has not rolled out yet"})
 		}
 		return changes
 	}

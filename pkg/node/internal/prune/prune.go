@@ -184,5 +184,5 @@ func gone(ctx context.Context, api kube.API, entries []inventory.Entry) error {
 }
 
 func (p Pruner) until(ctx context.Context, what string, do func(context.Context, kube.API) error) error {
-	return p.Session.Run.Until(ctx, step.Wait{For: what, Probe: p.Session.WithAPI(do), Limit: p.Limit})
+	return p.Session.UntilAPIWithin(ctx, p.Limit, what, do)
 }

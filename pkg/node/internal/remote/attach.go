@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/node/step"
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/orders"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
@@ -75,10 +76,7 @@ func Attach(ctx context.Context, s *session.Session, id string) (orders.Order, [
 		if v.hasEnded() {
 			return v.order, v.results(), nil
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-		}
+		parallel.Sleep(ctx, time.Second)
 	}
 }
 

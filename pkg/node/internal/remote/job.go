@@ -15,6 +15,7 @@ import (
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/node/step"
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/bundles"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/orders"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/record"
@@ -47,10 +48,7 @@ func Work(ctx context.Context, h host.Host, log io.Writer) error {
 	}
 	finished, err := job{host: h, log: log}.doAll(ctx, pending)
 	if !finished {
-		select {
-		case <-time.After(retryAfter):
-		case <-ctx.Done():
-		}
+		parallel.Sleep(ctx, retryAfter)
 	}
 	return err
 }

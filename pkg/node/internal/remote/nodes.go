@@ -58,7 +58,7 @@ func checkNodes(ctx context.Context, s *session.Session, o orders.Order) (off []
 		isNeeded := o.Kind == orders.Upgrade || o.Kind == orders.Apply && n.Has(cluster.Etcd, cluster.ControlPlane)
 		switch {
 		case answers[n.Name].Refuses:
-			faults = append(faults, step.ChangeOf(fmt.Errorf("%s takes no orders, as %w", n.Name, errSwitchedOff)))
+			faults = append(faults, step.ChangeOf(fmt.Errorf("%s refuses `cluster` commands, as %w", n.Name, errSwitchedOff)))
 		case silent[n.Name] == nil:
 		case !isListed(down, n.Name):
 			faults = append(faults, step.Change{What: silent[n.Name].Error(), Next: ifUnreachable(n.Name)})

@@ -183,7 +183,7 @@ func Place(ctx context.Context, s *session.Session, p Proposal) (id string, err 
 	if err := t.keepCopies(ctx); err != nil {
 		return "", err
 	}
-	err = s.Run.Until(ctx, step.Wait{For: "etcd to take the order", Probe: func(ctx context.Context) error {
+	err = s.Run.Until(ctx, step.Wait{For: "etcd to record the command", Probe: func(ctx context.Context) error {
 		book, err := record.ChangeBook(ctx, s, func(book orders.Book) (orders.Book, error) {
 			if err := book.Admits(p.Request); err != nil {
 				return book, step.Fatal(step.Advise(err, ifBusy))
@@ -198,7 +198,7 @@ func Place(ctx context.Context, s *session.Session, p Proposal) (id string, err 
 
 // Cancel ends the running order, if there is one. It returns the latest order.
 func Cancel(ctx context.Context, s *session.Session) (latest orders.Order, err error) {
-	err = s.Run.Until(ctx, step.Wait{For: "etcd to take the order back", Probe: func(ctx context.Context) error {
+	err = s.Run.Until(ctx, step.Wait{For: "etcd to cancel the command", Probe: func(ctx context.Context) error {
 		book, err := record.ChangeBook(ctx, s, func(book orders.Book) (orders.Book, error) {
 			return book.Cancel(), nil
 		})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/host/disk"
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/orders"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
@@ -14,7 +15,7 @@ import (
 // windDown is how long an upgrade gets to tell the other nodes that it has stopped, and to lift its cordons.
 const windDown = 40 * time.Second
 
-var errWithdrawn = errors.New("the cluster has taken the task back")
+var errWithdrawn = errors.New("the `cluster` command was cancelled, or has failed on another node")
 
 // supervise interrupts a task, as Ctrl-C would, when the cluster takes it back or a user wants the
 // node. It does not while a restart is unproven, so that a rollback is never cut short.
@@ -25,9 +26,7 @@ func (j job) supervise(ctx context.Context, a orders.Assignment) (_ context.Cont
 	watching.Go(func() {
 		var withdrawnAt time.Time
 		for {
-			select {
-			case <-time.After(time.Second):
-			case <-ctx.Done():
+			if !parallel.Sleep(ctx, time.Second) {
 				return
 			}
 			all, _ := session.ReadAssignments(j.host.Files)

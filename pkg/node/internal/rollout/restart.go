@@ -52,9 +52,9 @@ func outdated(ctx context.Context, s *session.Session, n desired.Node, c compone
 
 // situation is what decides whether a restart must wait for its turn.
 type situation struct {
-	// guarded is as in the component, and shared is true if other nodes depend on it.
-	guarded, shared bool
-	installed       bool
+	// shared is true if other nodes depend on it.
+	shared    bool
+	installed bool
 	// running is false only on systemd's or containerd's word.
 	running, serving bool
 	// unproven is true if it has not served since this node last restarted it.
@@ -66,7 +66,7 @@ type situation struct {
 // does not answer is no such evidence by itself: it may only be slow.
 func (s situation) needsTurn() bool {
 	switch {
-	case !s.guarded || !s.running:
+	case !s.running:
 		return false
 	case !s.installed:
 		return s.shared && s.serving
@@ -154,7 +154,6 @@ func restarts(ctx context.Context, s *session.Session, c component.Component, fi
 
 func observe(ctx context.Context, s *session.Session, n desired.Node, c component.Component) (situation, error) {
 	now := situation{
-		guarded:   c.Guarded,
 		shared:    c.Ready == component.ServesQuorum || c.Ready == component.ServesAPI,
 		installed: s.State.Installed,
 		unproven:  slices.Contains(s.State.Unproven, c.Name),

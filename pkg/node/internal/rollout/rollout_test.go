@@ -24,16 +24,15 @@ func TestARestartWaitsForItsTurnWhileThereIsAnythingToProtect(t *testing.T) {
 		situation situation
 		want      bool
 	}{
-		"serving":              {situation{guarded: true, installed: true, running: true, serving: true}, true},
-		"slow to answer":       {situation{guarded: true, installed: true, running: true}, true},
-		"stopped":              {situation{guarded: true, installed: true}, false},
-		"not guarded":          {situation{installed: true, running: true, serving: true}, false},
-		"broken by this node":  {situation{guarded: true, installed: true, running: true, unproven: true}, false},
-		"new, and in use":      {situation{guarded: true, shared: true, running: true, serving: true}, true},
-		"new, and not serving": {situation{guarded: true, shared: true, running: true}, false},
-		"new, and its own":     {situation{guarded: true, running: true, serving: true}, false},
+		"serving":              {situation{installed: true, running: true, serving: true}, true},
+		"slow to answer":       {situation{installed: true, running: true}, true},
+		"stopped":              {situation{installed: true}, false},
+		"broken by this node":  {situation{installed: true, running: true, unproven: true}, false},
+		"new, and in use":      {situation{shared: true, running: true, serving: true}, true},
+		"new, and not serving": {situation{shared: true, running: true}, false},
+		"new, and its own":     {situation{running: true, serving: true}, false},
 		"unproven, and serving": {
-			situation{guarded: true, installed: true, running: true, serving: true, unproven: true}, true,
+			situation{installed: true, running: true, serving: true, unproven: true}, true,
 		},
 	} {
 		expect.Equal(t, name, c.want, c.situation.needsTurn())

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/node/registry"
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/internal/ui"
 )
 
@@ -42,10 +43,7 @@ func (v *Service) listen(ctx context.Context, start func() (stop func(), err err
 		if first {
 			ui.New(v.log).Linef("%v; the service keeps trying", err)
 		}
-		select {
-		case <-time.After(5 * time.Second):
-		case <-ctx.Done():
-		}
+		parallel.Sleep(ctx, 5*time.Second)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/host/disk"
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/internal/ui"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 )
@@ -63,9 +64,7 @@ func lockWhenQuiet(ctx context.Context, files disk.FS) (unlock func(), err error
 		if !errors.Is(err, disk.ErrLocked) {
 			return nil, err
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
+		if !parallel.Sleep(ctx, time.Second) {
 			return nil, context.Cause(ctx)
 		}
 	}

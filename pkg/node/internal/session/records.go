@@ -48,6 +48,9 @@ func ParseKit(raw []byte) (*Kit, error) {
 // readKit remembers its results, since the agent reads the same kit in every round.
 var readKit = memo.Func(func(raw string) (*kit.Kit, error) { return kit.Read(strings.NewReader(raw)) })
 
+// LedgerFile lists what the node has changed on its host.
+const LedgerFile = config.Home + "/" + ledger.FileName
+
 // isNewer tells a format that is refused by name from damage, which is worked around.
 func isNewer(err error) bool { return err != nil && strings.Contains(err.Error(), "needs a newer") }
 
@@ -93,7 +96,7 @@ func (s *Session) load(ctx context.Context) error {
 	s.Lost = Lost{
 		Kit:    kitErr != nil || !hasKit && begun,
 		State:  stateErr != nil || !hasState && begun,
-		Ledger: ledgerErr != nil || !hasUnits && begun && !s.Host.Exists(config.Home+"/ledger.json"),
+		Ledger: ledgerErr != nil || !hasUnits && begun && !s.Host.Exists(LedgerFile),
 	}
 	s.State = stored
 	s.Bundles.OnUse = stored.OnUse

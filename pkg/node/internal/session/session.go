@@ -258,7 +258,14 @@ func (s *Session) WithEtcd(do func(context.Context, etcd.Client) error) func(con
 
 // UntilAPI tries something with the API until it goes through.
 func (s *Session) UntilAPI(ctx context.Context, what string, do func(context.Context, kube.API) error) error {
-	return s.Run.Until(ctx, step.Wait{For: what, Probe: s.WithAPI(do), Explain: s.Clients.ExplainAPI})
+	return s.UntilAPIWithin(ctx, 0, what, do)
+}
+
+// UntilAPIWithin is UntilAPI with a limit of its own. Zero means the command's timeout.
+func (s *Session) UntilAPIWithin(
+	ctx context.Context, limit time.Duration, what string, do func(context.Context, kube.API) error,
+) error {
+	return s.Run.Until(ctx, step.Wait{For: what, Probe: s.WithAPI(do), Explain: s.Clients.ExplainAPI, Limit: limit})
 }
 
 // UntilEtcd tries something with etcd until it goes through.

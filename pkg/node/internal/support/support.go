@@ -73,7 +73,7 @@ func hideSiteValues(ctx context.Context, s *session.Session, files filetar.Files
 
 func addFiles(s *session.Session, files filetar.Files) {
 	wanted := slices.Concat(
-		[]string{session.StateFile, config.Home + "/ledger.json", "/etc/hosts", "/etc/os-release", config.BalancerConfig},
+		[]string{session.StateFile, session.LedgerFile, "/etc/hosts", "/etc/os-release", config.BalancerConfig},
 		[]string{session.AssignmentsFile, session.OutcomesFile},
 		s.Ledger.Group(component.UnitsGroup),
 		s.Ledger.Group(component.SettingsGroup))

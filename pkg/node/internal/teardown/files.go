@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/host/disk"
+	"github.com/kubeferry/kubeferry/internal/node/ledger"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/component"
@@ -23,14 +24,14 @@ func records(h host.Host) []string {
 	all := []string{
 		session.AssignmentsFile, session.OutcomesFile, session.HandoutsDir,
 		session.SpareDir, session.StateFile, config.Blobs, etcdops.PlainSnapshot,
-		config.Home + "/ledger.json", config.Home + "/originals", session.KitFile, session.SiteDir,
+		session.LedgerFile, config.Home + "/" + ledger.OriginalsName, session.KitFile, session.SiteDir,
 	}
 	return slices.DeleteFunc(all, func(file string) bool { return !h.Exists(file) })
 }
 
 func (t *teardown) listFiles(context.Context) []step.Change {
 	changes := []step.Change{{What: "remove the node's records in " + config.Home}}
-	for _, file := range slices.Concat(t.s.Ledger.Group(""), t.s.Ledger.Contents(t.owned)) {
+	for _, file := range slices.Concat(t.s.Ledger.Written(), t.s.Ledger.Contents(t.owned)) {
 		changes = append(changes, step.Change{What: "undo " + file})
 	}
 	return changes

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/membership"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
@@ -92,9 +93,7 @@ func (r *etcdRegister) read(ctx context.Context) (string, error) {
 }
 
 func readAfter(ctx context.Context, delay time.Duration, c etcd.Client, member, key string) reading {
-	select {
-	case <-time.After(delay):
-	case <-ctx.Done():
+	if !parallel.Sleep(ctx, delay) {
 		return reading{err: etcd.ErrNoQuorum}
 	}
 	values, err := c.List(ctx, key)

@@ -1,4 +1,5 @@
-package config
+// Package entry reads the programs and files of a bundle, which it stores compressed.
+package entry
 
 import (
 	"context"
@@ -10,8 +11,8 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/archive"
 )
 
-// OpenEntry streams a bundle's file as it is installed, and fails before io.EOF unless its bytes are right.
-func OpenEntry(ctx context.Context, b *archive.Bundle, e archive.Entry) (io.ReadCloser, error) {
+// Open streams a bundle's file as it is installed, and fails before io.EOF unless its bytes are right.
+func Open(ctx context.Context, b *archive.Bundle, e archive.Entry) (io.ReadCloser, error) {
 	stored, err := b.Open(ctx, e.Stored)
 	if err != nil || e.Stored == e.Content {
 		return stored, err
