@@ -104,7 +104,7 @@ func TestRestoreForgetsALaterWorker(t *testing.T) {
 	w.sh("cp1", rig.Up+"; nodeinstall etcd backup -o /root/dc1.backup")
 	w.sh("w1", rig.Up)
 	w.callAcross("w1", "w1")
-	w.sh("cp1", "nodeinstall etcd restore /root/dc1.backup --yes")
+	w.printsAsRunbook(w.sh("cp1", "nodeinstall etcd restore /root/dc1.backup --yes"), "A cluster of one", 1)
 	w.refuses("w1", "nodeinstall status", "node w1 is not registered")
 	w.sh("w2", rig.Up)
 	w.says("w1", rig.Up, "move the pods to the node's new range")
@@ -150,13 +150,15 @@ func TestGrowAndReplace(t *testing.T) {
 	w.refuses("cp1", "nodeinstall remove cp2 --yes", "would break etcd's quorum")
 	w.refuses("cp1", "nodeinstall remove cp9 --yes", `no node "cp9"`)
 	w.until("cp1", "kubectl get node cp3 | grep NotReady")
-	w.sh("cp1", w.doc("sudo nodeinstall remove cp3 --yes"))
+	const runbook = "The whole host is lost"
+	w.printsAsRunbook(w.sh("cp1", w.doc("sudo nodeinstall remove cp3 --yes")), runbook, 1)
 	w.site(rig.ClusterFile("cp1", "cp2", "-", "w1", "w2", "cp4"))
-	w.all(rig.Up, "cp4")
+	w.printsAsRunbook(w.sh("cp4", rig.Up), runbook, 2)
 	for _, host := range []string{"cp1", "cp2", "w1", "w2"} {
 		w.until(host, "grep 10.77.0.16 /etc/kubernetes/balancer.json; not grep -r 10.77.0.13 /etc/kubernetes/balancer.json /etc/kubernetes/manifests")
 	}
 	w.check("cp4", 5)
+	w.printsAsRunbook(w.sh("cp4", "nodeinstall check"), runbook, 3)
 
 	w.Log("a live worker leaves, and a wiped control plane returns under its old name")
 	w.sh("cp4", "nodeinstall remove w2 --yes")

@@ -47,11 +47,11 @@ func TestAnExpiredCAIsReplaced(t *testing.T) {
 	w.until("cp1", "nodeinstall certs check | grep '^ca .*expired'")
 	w.refuses("cp1", "nodeinstall certs renew", "CA has expired", "certs rotate-ca --site SITE --stage 3")
 
-	for range 2 {
-		w.desk(w.doc("nodeinstall certs rotate-ca --site site --stage 3"))
-	}
+	replace := w.doc("nodeinstall certs rotate-ca --site site --stage 3")
+	w.printsAsRunbook(w.desk(replace), "An expired CA", 1)
+	w.desk(replace)
 	take := w.doc("sudo nodeinstall certs rotate-ca --kit site/kits")
-	w.says("cp1", take, "the cluster is not back yet")
+	w.printsAsRunbook(w.sh("cp1", take), "An expired CA", 2)
 	w.all(take, "cp2", "cp3", "w1")
 	w.all(take)
 	w.sh("cp1", "kubectl get configmap before")

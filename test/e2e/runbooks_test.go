@@ -50,14 +50,15 @@ func TestRunbooks(t *testing.T) {
 
 func (w *world) stuckUpgrade() {
 	const upgradeNew = "nodeinstall upgrade k8s-new.tar"
-	w.refuses("w1", upgradeNew, "unknown flag: --register-schedulable", "--kit", "--abort")
+	const runbook = "A stuck upgrade"
+	w.printsAsRunbook(w.refuses("w1", upgradeNew, "--kit", "--abort"), runbook, 1)
 	w.refuses("w1", "nodeinstall status", "upgrade has not finished")
-	w.all(w.doc("sudo nodeinstall upgrade --abort"))
+	w.printsAsRunbook(w.all(w.doc("sudo nodeinstall upgrade --abort"))["w1"].output(), runbook, 3)
 	w.healthy()
 
 	w.refuses("cp2", upgradeNew, "unknown flag: --register-schedulable")
 	w.site(rig.ClusterFile(four...))
-	w.all(w.doc("sudo nodeinstall upgrade k8s-new.tar --kit site/kits"))
+	w.printsAsRunbook(w.all(w.doc("sudo nodeinstall upgrade k8s-new.tar --kit site/kits"))["cp1"].output(), runbook, 2)
 	w.desk("mv k8s.tar k8s-old.tar; mv k8s-new.tar k8s.tar")
 	w.sh("cp1", `test "$(kubectl get nodes | grep -c v1.34.3)" = 4`)
 	w.says("cp1", "nodeinstall upgrade --abort", "no unfinished upgrade")
@@ -84,6 +85,9 @@ func (w *world) badSettings() {
 			j.fails("correct cluster.yaml")
 			if strings.Contains(j.output(), "is crash-looping") {
 				tried++
+			}
+			if strings.Contains(j.output(), "kube-apiserver is crash-looping;") {
+				w.printsAsRunbook(j.output(), "A failed settings change", 1)
 			}
 		}
 		if tried != 1 {
@@ -125,7 +129,8 @@ func (w *world) falseHealth() {
 func (w *world) damagedRecords() {
 	w.sh("cp3", "cd /var/lib/kubeferry; truncate -s 40 state.json ledger.json node.kit")
 	w.refuses("cp3", "nodeinstall status", "nodeinstall repair")
-	w.sh("cp3", "nodeinstall etcd backup; nodeinstall support -o /tmp/support.tar.gz; "+repair)
+	w.sh("cp3", "nodeinstall etcd backup; nodeinstall support -o /tmp/support.tar.gz")
+	w.printsAsRunbook(w.sh("cp3", repair), "Damaged node records", 1)
 
 	w.sh("w1", "cd /var/lib/kubeferry; rm -r state.json ledger.json node.kit spare")
 	w.refuses("w1", "nodeinstall status", "nodeinstall repair --kit")
@@ -134,7 +139,8 @@ func (w *world) damagedRecords() {
 
 	w.refuses("cp2", "rm -r /var/lib/kubeferry; nodeinstall status", "nodeinstall up BUNDLE")
 	w.refuses("cp2", "nodeinstall up k8s-old.tar --kit site/kits", "this node runs another kubelet")
-	w.sh("cp2", rig.Up)
+	w.printsAsRunbook(w.sh("cp2", rig.Up), "Damaged node records", 2)
+	w.printsAsRunbook(w.until("cp2", "nodeinstall status"), "Runbooks", 1)
 	w.healthy()
 }
 
@@ -145,8 +151,9 @@ func (w *world) lostEtcdData(host string) {
 	w.must(w.lab.Host(host).Boot(w.Context()))
 	w.until(host, "journalctl -u etcd | grep 'etcd has no data'")
 	w.sh(host, "test ! -e /var/lib/etcd/member")
-	w.refuses(host, w.doc(etcdStatus), "etcd on "+host, "nodeinstall repair")
-	w.sh(host, w.doc(repair))
+	const runbook = "etcd's data is lost or corrupt"
+	w.printsAsRunbook(w.refuses(host, w.doc(etcdStatus), "etcd on "+host, "nodeinstall repair"), runbook, 1)
+	w.printsAsRunbook(w.sh(host, w.doc(repair)), runbook, 2)
 	w.healthy()
 }
 
@@ -163,7 +170,7 @@ func (w *world) fullEtcd() {
 	good := w.desk("cat cluster.yaml")
 	quota := func(bytes int) {
 		w.site(good + fmt.Sprintf("etcd: {extraArgs: {quota-backend-bytes: \"%d\"}}\n", bytes))
-		w.all(rig.Up, planes...)
+		w.printsAsRunbook(w.all(rig.Up, planes...)["cp1"].output(), "A full etcd", 2)
 	}
 	fill := func(key string) {
 		w.says("cp1", `head -c 700000 /dev/urandom | base64 -w0 >/tmp/value
@@ -173,7 +180,7 @@ i=0; while `+etcdctl+`put `+key+` </tmp/value >/dev/null; do i=$((i+1)); done`, 
 	quota(48 << 20)
 	fill("/history")
 	w.refuses("cp3", "nodeinstall check --timeout 2s", "NOSPACE")
-	w.sh("cp2", w.doc("sudo nodeinstall etcd defrag"))
+	w.printsAsRunbook(w.sh("cp2", w.doc("sudo nodeinstall etcd defrag")), "A full etcd", 1)
 	w.sh("cp1", etcdctl+"del /history; kubectl create configmap after-defrag")
 
 	// Until the live data alone fills it, a defragmentation still finds free pages.
@@ -193,14 +200,15 @@ i=0; while `+etcdctl+`put `+key+` </tmp/value >/dev/null; do i=$((i+1)); done`, 
 func (w *world) lostSiteFolder() {
 	w.sh("cp1", "nodeinstall etcd backup -o /root/dc1.backup")
 	w.must(w.fetch("cp1", "/root/dc1.backup", "dc1.backup"))
-	w.desk("rm -r site cluster.yaml; " + w.doc("nodeinstall site recover dc1.backup -o site"))
+	w.desk("rm -r site cluster.yaml")
+	w.printsAsRunbook(w.desk(w.doc("nodeinstall site recover dc1.backup -o site")), "A lost site folder", 1)
 	w.desk("cp site/cluster.yaml cluster.yaml")
 	w.all(rig.Up)
 	w.healthy()
 }
 
 func (w *world) shutDownAndStart() {
-	w.sh("cp1", w.doc("sudo nodeinstall etcd backup"))
+	w.printsAsRunbook(w.sh("cp1", w.doc("sudo nodeinstall etcd backup")), "Shut down", 1)
 	for _, hosts := range [][]string{{"w1"}, planes} {
 		for _, j := range w.startAll(w.doc("sudo systemctl poweroff"), hosts...) {
 			<-j.done // The shutdown may end the command too.
@@ -227,7 +235,7 @@ func (w *world) lostQuorum() {
 	w.says("cp3", "nodeinstall etcd recover --yes", "nothing to change")
 	w.must(w.lab.Host("cp1").PowerCut())
 	w.all("systemctl stop etcd; rm -r /var/lib/etcd/member", "cp2")
-	w.refuses("cp3", etcdStatus, "nodeinstall etcd recover` on cp3")
+	w.printsAsRunbook(w.refuses("cp3", etcdStatus, "nodeinstall etcd recover` on cp3"), "A lost quorum", 1)
 	w.refuses("cp2", repair+" --timeout 5s", "nodeinstall etcd recover` on cp3")
 	w.refuses("cp3", "nodeinstall etcd recover --yes", "etcd does not run on cp2", "--without cp2")
 	w.sh("cp3", w.doc("sudo nodeinstall etcd recover --yes --without cp2"))
@@ -236,7 +244,7 @@ func (w *world) lostQuorum() {
 	w.Log("a member that was given up for lost comes back with the old cluster's data")
 	w.must(w.lab.Host("cp1").Boot(w.Context()))
 	w.until("cp1", "nodeinstall etcd status 2>&1 | grep 'which has replaced it'")
-	w.sh("cp1", repair)
+	w.printsAsRunbook(w.sh("cp1", repair), "A lost quorum", 3)
 	w.healthy()
 }
 
@@ -246,7 +254,7 @@ func (w *world) oldMajorityReturns() {
 	for _, host := range old {
 		w.must(w.lab.Host(host).PowerCut())
 	}
-	w.sh("cp3", w.doc("sudo nodeinstall etcd recover --yes"))
+	w.printsAsRunbook(w.sh("cp3", w.doc("sudo nodeinstall etcd recover --yes")), "A lost quorum", 2)
 	writes := w.startWriter("cp3")
 	for _, host := range old {
 		w.must(w.lab.Host(host).Boot(w.Context()))

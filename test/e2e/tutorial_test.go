@@ -81,20 +81,3 @@ func (w *world) typeIn(where, commands string) string {
 	}
 	return w.sh(strings.TrimPrefix(where, "on "), login+commands)
 }
-
-// varying is what differs from run to run: digests, numbers, and the width of columns.
-var varying = regexp.MustCompile(`[0-9a-f]{12,}|[0-9][0-9.]*|\s+`)
-
-// printsAsShown wants the lines that a page shows, in their order. A "…" stands for any text.
-func (w *world) printsAsShown(out, shown string) {
-	w.Helper()
-	rest := varying.ReplaceAllString(out, "")
-	for part := range strings.FieldsFuncSeq(shown, func(r rune) bool { return r == '\n' || r == '…' }) {
-		_, after, found := strings.Cut(rest, varying.ReplaceAllString(part, ""))
-		if !found {
-			w.Errorf("the page shows %q, which is not at that place in:\n%s", part, out)
-			continue
-		}
-		rest = after
-	}
-}

@@ -185,15 +185,19 @@ func (w *world) sh(host, commands string) string {
 }
 
 // says runs commands that must succeed and print each text.
-func (w *world) says(host, commands string, texts ...string) {
+func (w *world) says(host, commands string, texts ...string) string {
 	w.Helper()
-	w.contains(w.sh(host, commands), texts...)
+	out := w.sh(host, commands)
+	w.contains(out, texts...)
+	return out
 }
 
 // refuses runs commands that must fail and print each text.
-func (w *world) refuses(host, commands string, texts ...string) {
+func (w *world) refuses(host, commands string, texts ...string) string {
 	w.Helper()
-	w.start(host, commands).fails(texts...)
+	j := w.start(host, commands)
+	j.fails(texts...)
+	return j.output()
 }
 
 func (w *world) contains(out string, texts ...string) {
@@ -226,9 +230,11 @@ func (w *world) startAll(commands string, hosts ...string) map[string]*job {
 	return jobs
 }
 
-func (w *world) all(commands string, hosts ...string) {
+func (w *world) all(commands string, hosts ...string) map[string]*job {
 	w.Helper()
-	w.waitAll(w.startAll(commands, hosts...))
+	jobs := w.startAll(commands, hosts...)
+	w.waitAll(jobs)
+	return jobs
 }
 
 func (w *world) waitAll(jobs map[string]*job) {

@@ -119,7 +119,7 @@ func extract(ctx context.Context, s *session.Session, root digest.Digest, stored
 }
 
 var aboutAFlag = regexp.MustCompile(
-	`(?m)(unknown flag|flag provided but not defined|invalid (argument|value|boolean)).*$`)
+	`(?m)unknown flag: [^\s"]+|(flag provided but not defined|invalid (argument|value|boolean)).*$`)
 
 // complaint finds the one line that matters in a program's pages of usage.
 func complaint(err error) string {

@@ -21,6 +21,7 @@ func TestAComplaintIsTheLineAboutTheFlag(t *testing.T) {
 	usage := strings.Repeat("      --some-flag string   what it does\n", 40)
 	for _, c := range []struct{ stderr, want string }{
 		{usage + "Error: unknown flag: --event-tll\n", "unknown flag: --event-tll"},
+		{`"command failed" err="failed to parse kubelet flag: unknown flag: --max-pod"`, "unknown flag: --max-pod"},
 		{"flag provided but not defined: -quota\nUsage:\n" + usage, "flag provided but not defined: -quota"},
 		{`Error: invalid argument "x" for "--event-ttl" flag` + "\n" + usage, `invalid argument "x" for "--event-ttl" flag`},
 		{`invalid value "x" for flag -snapshot-count` + "\n" + usage, `invalid value "x" for flag -snapshot-count`},

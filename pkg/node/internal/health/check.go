@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -30,7 +31,8 @@ type Test struct {
 
 func resultOf(name string, err error) Test {
 	if err != nil {
-		return Test{name, err.Error()}
+		lines := slices.Compact(strings.Split(err.Error(), "\n")) // One cause may fail every node's probe.
+		return Test{name, strings.Join(lines, "\n")}
 	}
 	return Test{Name: name}
 }
