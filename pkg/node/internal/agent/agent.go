@@ -57,7 +57,7 @@ func Serve(ctx context.Context, h host.Host, log io.Writer) {
 	}
 }
 
-// Round is one look at the host and the cluster, and what follows from it.
+// Round is one look at the host and the cluster, and what follows from it. The simulation runs the agent this way.
 func Round(ctx context.Context, h host.Host, log io.Writer) error {
 	return withAgent(ctx, h, log, func(a *agent, ctx context.Context) error {
 		_, err := a.round(ctx)
