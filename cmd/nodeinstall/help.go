@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/cli"
 	"github.com/kubeferry/kubeferry/internal/node/manual"
+	"github.com/kubeferry/kubeferry/internal/strictyaml"
 )
 
 // mostMatches is about two screens of a search's results.
@@ -70,7 +71,11 @@ func nameTopics(cmd *cobra.Command) {
 		if err == nil || isUsage || cmd.Context().Err() != nil {
 			return err
 		}
-		return fmt.Errorf("%w\nin the manual: nodeinstall help %s", err, cmp.Or(manual.TopicOf(err.Error()), topic))
+		text := err.Error()
+		if finding, is := errors.AsType[reported](err); is && topic == "runbooks" { // Its details pick one of them.
+			text += "\n" + finding.details
+		}
+		return fmt.Errorf("%w\nin the manual: nodeinstall help %s", err, cmp.Or(manual.TopicOf(text), topic))
 	}
 }
 
@@ -87,7 +92,8 @@ func helpCommand() *cobra.Command {
 			if words == "" {
 				return printContents(cmd)
 			}
-			if command, rest, err := cmd.Root().Find(args); err == nil && len(rest) == 0 {
+			command, rest, err := cmd.Root().Find(strings.Fields(strings.ToLower(words)))
+			if err == nil && len(rest) == 0 {
 				return printCommandHelp(command)
 			}
 			if topic, found := manual.Find(words); found {
@@ -129,8 +135,18 @@ func printCommandHelp(cmd *cobra.Command) error {
 	return nil
 }
 
+func pageNames() (names []string) {
+	for _, page := range manual.Pages() {
+		names = append(names, page.Name)
+	}
+	return names
+}
+
 func printMatches(w io.Writer, words string) error {
 	matches := manual.Search(words)
+	if len(matches) == 0 && !strings.Contains(words, " ") {
+		return fmt.Errorf("the manual has nothing on %q\n%s", words, strictyaml.Unknown("topic", words, pageNames()))
+	}
 	if len(matches) == 0 {
 		return fmt.Errorf("the manual has nothing on %q; try fewer words, or list the topics with `nodeinstall help`", words)
 	}

@@ -21,7 +21,15 @@ func report(cmd *cobra.Command, result any, negative bool, finding string, text 
 	if err := cli.Report(cmd, result, text); err != nil || !negative {
 		return err
 	}
-	return errors.New(finding)
+	var details strings.Builder
+	text(&details)
+	return reported{errors.New(finding), details.String()}
+}
+
+// reported is a negative finding. Its details have been printed already.
+type reported struct {
+	error
+	details string
 }
 
 func checkCommand() *cobra.Command {
@@ -93,7 +101,8 @@ func printStatus(w io.Writer, s *node.Status) {
 		if len(section.changes) == 0 && len(s.Unknown) == 0 && section.clean != "" {
 			fmt.Fprintf(w, "%s\t%s\n", section.name, section.clean)
 		}
-		for _, c := range section.changes {
+		sameText := func(a, b node.Change) bool { return a.What == b.What } // One cause may fail many checks.
+		for _, c := range slices.CompactFunc(slices.Clone(section.changes), sameText) {
 			fmt.Fprintf(w, "%s\t%s\n", section.name, strings.ReplaceAll(c.What, "\n", "; "))
 		}
 	}

@@ -152,9 +152,16 @@ func printResult(w io.Writer, r *node.Result, done string) {
 		var total float64
 		var phases []string
 		for _, p := range r.Phases {
-			total, phases = total+p.Seconds, append(phases, fmt.Sprintf("%s %.1fs", p.Name, p.Seconds))
+			total += p.Seconds
+			if p.Seconds >= 0.05 { // One that runs beside the others would show as 0.0s.
+				phases = append(phases, fmt.Sprintf("%s %.1fs", p.Name, p.Seconds))
+			}
 		}
-		fmt.Fprintf(w, "%s: %s in %.1fs (%s)\n", name, done, total, strings.Join(phases, ", "))
+		fmt.Fprintf(w, "%s: %s in %.1fs", name, done, total)
+		if len(phases) > 0 {
+			fmt.Fprintf(w, " (%s)", strings.Join(phases, ", "))
+		}
+		fmt.Fprintln(w)
 	}
 }
 

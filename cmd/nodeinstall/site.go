@@ -107,7 +107,7 @@ func siteCheckCommand() *cobra.Command {
 			result := struct {
 				Problems []strictyaml.Problem `json:"problems"`
 			}{problems}
-			return report(cmd, result, len(problems) > 0, fmt.Sprintf("%s is not ready for the trip", args[0]), func(w io.Writer) {
+			return report(cmd, result, len(problems) > 0, fmt.Sprintf("%s has problems; correct them before you copy the kits", args[0]), func(w io.Writer) {
 				if len(problems) > 0 {
 					fmt.Fprintln(w, &strictyaml.Error{File: args[0], Problems: problems})
 				} else {
@@ -127,6 +127,9 @@ func checkBundles(
 	cmd *cobra.Command, c *cluster.Cluster, sources, platforms []string, network archive.Network,
 ) (problems []string, _ error) {
 	var bundles []*archive.Bundle
+	if slices.Contains(sources, "") {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning: a --bundle is empty, so nothing was checked against it")
+	}
 	for _, source := range slices.DeleteFunc(sources, func(source string) bool { return source == "" }) {
 		b, err := archive.Open(cmd.Context(), source, network)
 		if err != nil {

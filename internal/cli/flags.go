@@ -8,7 +8,7 @@ import (
 
 // Output gives a command its required -o flag.
 func Output(cmd *cobra.Command, name *string, usage string) {
-	cmd.Flags().StringVarP(name, "output", "o", "", usage)
+	cmd.Flags().VarP((*NotEmpty)(name), "output", "o", usage)
 	_ = cmd.MarkFlagRequired("output")
 }
 

@@ -62,6 +62,15 @@ func TestATerminalShowsStepsAndBytesAndLosesNoLine(t *testing.T) {
 	}
 }
 
+func TestALongStepStaysApartFromTheTitle(t *testing.T) {
+	onTerminal(t, 24, func(p *Printer, waitFor func(string)) {
+		steps := p.Steps("load", 1)
+		steps.Next(strings.Repeat("long ", 20))
+		waitFor("load step 1 of 1")
+		steps.Close()
+	})
+}
+
 func TestAConsoleWithNoSizeGetsPlainLines(t *testing.T) {
 	sent := onTerminal(t, 0, func(p *Printer, _ func(string)) {
 		steps := p.Steps("load", 1)

@@ -71,7 +71,8 @@ func (p *Printer) addBar(title string, total int64, status decor.Decorator) *mpb
 		p.live = mpb.New(mpb.WithOutput(file), mpb.WithWidth(16))
 	}
 	p.bars++
-	bar := p.live.AddBar(0, mpb.PrependDecorators(decor.Name(title)), mpb.AppendDecorators(status))
+	name := decor.Name(title + " ") // On a narrow screen, the bar is left out with its margins.
+	bar := p.live.AddBar(0, mpb.PrependDecorators(name), mpb.AppendDecorators(status))
 	bar.SetTotal(total, false) // A bar that completed by itself could not be taken off the screen.
 	return bar
 }

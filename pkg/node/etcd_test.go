@@ -142,7 +142,7 @@ func TestRepairRejoinsAMemberWhoseDatabaseIsCorrupt(t *testing.T) {
 	scenario(t, stacked, func(r *rig) {
 		r.corruptEtcdData(r.machine("cp2"))
 		r.mustFail("cp2", upWithKits, "run `nodeinstall repair` here")
-		r.wantText(r.must("cp2", "repair").output, "etcd's data is now in "+etcdDir+"/aside-")
+		r.wantText(r.must("cp2", "repair").output, "etcd's old data is now in "+etcdDir+"/aside-")
 		r.wantHealthy()
 	})
 }

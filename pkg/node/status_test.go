@@ -49,6 +49,14 @@ func TestStatusFindsAnotherMemberDown(t *testing.T) {
 	})
 }
 
+func TestStatusDoesNotWaitForTheAPIWithoutAQuorum(t *testing.T) {
+	scenario(t, stacked, func(r *rig) {
+		r.powerOff(r.machine("cp1"))
+		r.powerOff(r.machine("cp2"))
+		r.mustFail("cp3", "status", "has no quorum", "the API was not asked")
+	})
+}
+
 func TestStatusLooksAgainAtAPeerThatDidNotAnswer(t *testing.T) {
 	scenario(t, stacked, func(r *rig) {
 		r.world.Partition(r.machine("cp3"))

@@ -41,7 +41,7 @@ func TestPeerFaultsAreNamed(t *testing.T) {
 	jobs["cp1"].namesCause("cp3 (10.77.0.13:2380): not started")
 
 	w.refuses("cp3", "./nodeinstall up k8s.tar --kit other/kits --timeout 15s",
-		"gave up waiting for etcd to start or admit this node", "cp1 (10.77.0.11:2380): another cluster's CA")
+		"gave up waiting for this node to join or start the etcd cluster", "cp1 (10.77.0.11:2380): another cluster's CA")
 	jobs["cp1"].prints("cp3 (10.77.0.13:2380): another cluster's CA")
 	w.refuses("cp3", rig.Up, "the kit is another cluster's", "nodeinstall reset")
 

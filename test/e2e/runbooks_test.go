@@ -162,7 +162,7 @@ func (w *world) lostDisk() {
 
 	w.sh("cp3", "systemctl stop etcd; dd if=/dev/urandom of=/var/lib/etcd/member/snap/db bs=4k count=64 conv=notrunc")
 	w.refuses("cp1", "nodeinstall status", "etcd on cp3")
-	w.says("cp3", repair, "etcd cannot start on its data", "etcd's data is now in")
+	w.says("cp3", repair, "etcd cannot start on its data", "etcd's old data is now in")
 	w.healthy()
 }
 

@@ -95,7 +95,7 @@ func TestSingleNode(t *testing.T) {
 	w.sh("solo", "mkdir /var/lib/kubelet/plugins/volume; mount --bind /srv/volume /var/lib/kubelet/plugins/volume")
 	w.sh("solo", "echo mine >/var/lib/kubelet/notes")
 	w.refuses("solo", "nodeinstall reset </dev/null", "--yes")
-	w.says("solo", w.doc("sudo nodeinstall reset --yes"), "etcd's data is now in /var/lib/etcd/aside-")
+	w.says("solo", w.doc("sudo nodeinstall reset --yes"), "etcd's old data is now in /var/lib/etcd/aside-")
 	w.says("solo", "cat /srv/volume/data; rm -r /srv/volume; ls /var/lib/etcd/aside-*/member", "kept", "wal")
 	w.sh("solo", "grep mine /var/lib/kubelet/notes; test -s /var/backups/kubeferry/site-*/authorities.tar")
 	w.sh("solo", "rm -r /var/lib/kubelet/notes /var/backups/kubeferry; rmdir /var/lib/kubelet")

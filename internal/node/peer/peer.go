@@ -49,7 +49,8 @@ func (t Target) Diagnose(ctx context.Context) error {
 	conn, err := dial(ctx, t.Address, t.Port)
 	switch {
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return fmt.Errorf("not started: the host is up, and %s is not listening; run `nodeinstall up` there", t.Service)
+		return fmt.Errorf("not started: the host is up, and %s is not listening; "+
+			"run `nodeinstall up` there if it is new, and otherwise `nodeinstall status`", t.Service)
 	case err != nil && t.hostIsUp(ctx):
 		return fmt.Errorf("port filtered: the host answers on other ports, so a firewall drops TCP %s; open it", t.Port)
 	case err != nil:

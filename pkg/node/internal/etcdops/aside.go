@@ -35,7 +35,7 @@ func MoveAside(s *session.Session, c *cluster.Cluster) error {
 	if err := s.Host.Files.Rename(data, path.Join(aside, "member")); err != nil {
 		return err
 	}
-	s.Out.Linef("etcd's data is now in %s", aside)
+	s.Out.Linef("etcd's old data is now in %s", aside)
 	return nil
 }
 

@@ -162,7 +162,7 @@ func blocked(v view) (decision, bool) {
 			"stop one of the two; then %s, with the same backup", restoreEverywhere), true
 	}
 	if present < v.majority() {
-		return waitFor("it takes %d of the %d etcd nodes to start, and %d are waiting",
+		return waitFor("it takes %d of the %d etcd nodes to start, and the number that is waiting is %d",
 			v.majority(), len(v.peers)+1, present)(
 			"run the same command on %s; if one is gone for good, first give a new host its address", list(absent)), true
 	}

@@ -145,7 +145,7 @@ func (m *member) gather(ctx context.Context, purpose string) (d decision, err er
 		return m.act(ctx, d, len(peers))
 	}
 	err = m.s.Run.Until(ctx,
-		step.Wait{For: "etcd to start or admit this node", Probe: probe, Explain: m.s.Clients.ExplainEtcd})
+		step.Wait{For: "this node to join or start the etcd cluster", Probe: probe, Explain: m.s.Clients.ExplainEtcd})
 	return d, err
 }
 

@@ -55,12 +55,12 @@ func Inspect(ctx context.Context, s *session.Session) (Condition, error) {
 	}
 	var resume string
 	c.Unfinished, resume = unfinished(&s.State)
-	var peers []step.Change
-	away := false
 	var asking sync.WaitGroup
 	n := s.Node()
-	asking.Go(func() { peers, away = inspectPeers(ctx, s, n) })
 	asking.Go(func() { c.Notes = blockedPort(ctx, s, n) })
+	peers, away := inspectPeers(ctx, s, n)
+	s.NoQuorum = away && n.IsServer()
+	defer func() { s.NoQuorum = false }()
 	err := plan.Converge(ctx, s, plan.Options{Thorough: true})
 	asking.Wait()
 	if err != nil {

@@ -106,7 +106,7 @@ func Converge(ctx context.Context, s *session.Session, opts Options) error {
 	if err := p.leaveEvents(ctx); err != nil {
 		return err
 	}
-	if err := s.Run.RunTitled(ctx, "3/3 cluster", p.joinCluster()...); err != nil {
+	if err := s.Run.RunTitled(ctx, "part 3 of 3", p.joinCluster()...); err != nil {
 		return err
 	}
 	return p.catchUp(ctx)
@@ -141,7 +141,7 @@ func (p *plan) validate(ctx context.Context) error {
 	}
 	if isNew || (p.opts.Thorough || s.Lost.Kit) && !s.Run.DryRun {
 		if err := flagcheck.Check(ctx, s, s.State.Parts, p.components...); err != nil {
-			return fmt.Errorf("nothing was changed, as %w", err)
+			return fmt.Errorf("nothing was changed: %w", err)
 		}
 	}
 	return p.previewPods(ctx)
@@ -149,7 +149,7 @@ func (p *plan) validate(ctx context.Context) error {
 
 // start writes the node's files and has its programs run with them.
 func (p *plan) start(ctx context.Context) error {
-	if err := p.s.Run.RunTitled(ctx, "1/3 files", p.writeFiles()...); err != nil {
+	if err := p.s.Run.RunTitled(ctx, "part 1 of 3", p.writeFiles()...); err != nil {
 		return err
 	}
 	p.describe()
@@ -158,7 +158,7 @@ func (p *plan) start(ctx context.Context) error {
 			return err
 		}
 	}
-	return p.s.Run.RunTitled(ctx, "2/3 services", slices.Concat(p.startServices(), p.startKubernetes())...)
+	return p.s.Run.RunTitled(ctx, "part 2 of 3", slices.Concat(p.startServices(), p.startKubernetes())...)
 }
 
 // tryKit makes a kit the node's own only once all that it changes is healthy.

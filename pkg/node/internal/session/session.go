@@ -73,6 +73,8 @@ type Session struct {
 	Kit, Own *Kit
 	// Lost names the records that are damaged beyond their spare copies.
 	Lost Lost
+	// NoQuorum fails the probes of the API at once. `status` sets it, as each would run into its time limit.
+	NoQuorum bool
 	// SiteFiles are a single node's new site folder, by their paths, until they are saved.
 	SiteFiles map[string][]byte
 }
@@ -230,6 +232,9 @@ func (s *Session) RequireRecords() error {
 // WithAPI makes a probe of a function that needs the API.
 func (s *Session) WithAPI(do func(context.Context, kube.API) error) func(context.Context) error {
 	return func(ctx context.Context) error {
+		if s.NoQuorum {
+			return step.Unknown(errors.New("the API was not asked, because etcd has no quorum"))
+		}
 		api, err := s.Clients.API()
 		if err != nil {
 			return err
