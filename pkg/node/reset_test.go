@@ -103,9 +103,10 @@ func TestResetKeepsTheSiteFolderOfAnInstallWithNoKit(t *testing.T) {
 func TestADryResetListsEveryFileThatGoes(t *testing.T) {
 	scenario(t, single, func(r *rig) {
 		m := r.machine("cp1")
-		listed := r.must("cp1", "reset --dry-run").output
+		listed := r.must("cp1", "reset --dry-run").result.(*Result).Changes
 		for _, file := range slices.Concat(m.Files("/root"), m.Files("/usr")) {
-			r.want(strings.Contains(listed, file), "%s is not listed", file)
+			undoes := func(c Change) bool { return c.What == "undo "+file }
+			r.want(slices.ContainsFunc(listed, undoes), "%s is not listed", file)
 		}
 	})
 }

@@ -185,11 +185,9 @@ func (w *world) sh(host, commands string) string {
 }
 
 // says runs commands that must succeed and print each text.
-func (w *world) says(host, commands string, texts ...string) string {
+func (w *world) says(host, commands string, texts ...string) {
 	w.Helper()
-	out := w.sh(host, commands)
-	w.contains(out, texts...)
-	return out
+	w.contains(w.sh(host, commands), texts...)
 }
 
 // refuses runs commands that must fail and print each text.
