@@ -9,7 +9,7 @@ import (
 )
 
 // varying is what differs from run to run: digests, numbers, and the width of columns.
-var varying = regexp.MustCompile(`[0-9a-f]{12,}|[0-9][0-9.]*|\s+`)
+var varying = regexp.MustCompile(`[0-9a-f]{12,}|[0-9]+(\.[0-9]+)*|\s+`)
 
 // printsAsShown wants the lines that a page shows, in their order. A "…" stands for any text.
 func (w *world) printsAsShown(out, shown string) {
