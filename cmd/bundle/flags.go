@@ -28,7 +28,8 @@ func splitFlag(cmd *cobra.Command, name string, to *bundler.Destination) {
 }
 
 func keyFlag(cmd *cobra.Command, to *bundler.Destination) {
-	cmd.Flags().Var((*cli.NotEmpty)(&to.Key), "key", "sign with this private key `file`; COSIGN_PASSWORD opens an encrypted one")
+	cmd.Flags().Var((*cli.NotEmpty)(&to.Key), "key",
+		"sign with this private key `file`; COSIGN_PASSWORD opens an encrypted one")
 	to.Password = password()
 }
 

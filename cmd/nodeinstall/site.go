@@ -107,7 +107,8 @@ func siteCheckCommand() *cobra.Command {
 			result := struct {
 				Problems []strictyaml.Problem `json:"problems"`
 			}{problems}
-			return report(cmd, result, len(problems) > 0, fmt.Sprintf("%s has problems; correct them before you copy the kits", args[0]), func(w io.Writer) {
+			finding := args[0] + " has problems; correct them before you copy the kits"
+			return report(cmd, result, len(problems) > 0, finding, func(w io.Writer) {
 				if len(problems) > 0 {
 					fmt.Fprintln(w, &strictyaml.Error{File: args[0], Problems: problems})
 				} else {
