@@ -58,16 +58,6 @@ func TestRemoveRefusesToBreakTheQuorum(t *testing.T) {
 	})
 }
 
-func TestRemoveWaitsForAnAPIThatIsAwayForAMoment(t *testing.T) {
-	scenario(t, dedicated, func(r *rig) {
-		for _, m := range r.machines(cluster.ControlPlane) {
-			m.Reboot()
-		}
-		r.must("cp1", "remove e3")
-		r.wantMembers("e1", "e2")
-	})
-}
-
 func TestDedicatedMembersLearnOfAReplacement(t *testing.T) {
 	scenario(t, dedicated, func(r *rig) {
 		r.replaceNode("e1", "cp1", nodeAt("e4", 24, cluster.Etcd))

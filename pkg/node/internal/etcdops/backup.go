@@ -16,6 +16,7 @@ import (
 
 	"github.com/kubeferry/kubeferry/internal/host/disk"
 	"github.com/kubeferry/kubeferry/internal/node/backup"
+	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/step"
 	"github.com/kubeferry/kubeferry/internal/seal"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
@@ -49,7 +50,11 @@ func (b Backup) Take(ctx context.Context, s *session.Session) (file string, revi
 	}
 	n := s.Node()
 	// A member cut off from the quorum would hand out stale data without a word.
-	current, err := ownCluster(ctx, s, n)
+	var current etcd.Cluster
+	err = s.Ask(ctx, "etcd", func(ctx context.Context) (err error) {
+		current, err = ownCluster(ctx, s, n)
+		return err
+	})
 	if err != nil {
 		return "", 0, step.Advise(err, "run `nodeinstall etcd status` to see why; no backup was written or removed")
 	}

@@ -41,10 +41,12 @@ func CheckChange(ctx context.Context, s *session.Session, occasion Occasion) (ab
 		return true, nil
 	}
 	var all map[string]standing
-	err = s.WithEtcd(func(ctx context.Context, c etcd.Client) (err error) {
-		all, err = standings.All(ctx, c)
-		return err
-	})(ctx)
+	read := readStandings(s, &all)
+	if occasion == Restoring { // etcd is expected to be down.
+		err = read(ctx)
+	} else {
+		err = s.Ask(ctx, "etcd", read)
+	}
 	others := otherPlanes(s)
 	switch {
 	case occasion == Restoring && (err != nil || len(others) == 0):
@@ -60,6 +62,13 @@ func CheckChange(ctx context.Context, s *session.Session, occasion Occasion) (ab
 		return false, err
 	}
 	return false, awaitEndOfUse(ctx, s, next)
+}
+
+func readStandings(s *session.Session, into *map[string]standing) func(context.Context) error {
+	return s.WithEtcd(func(ctx context.Context, c etcd.Client) (err error) {
+		*into, err = standings.All(ctx, c)
+		return err
+	})
 }
 
 func otherPlanes(s *session.Session) (names []string) {
@@ -117,14 +126,14 @@ func checkReplacement(ctx context.Context, s *session.Session, next standing) er
 	if len(installed) == 0 || installed[0] == next.uses() {
 		return nil
 	}
+	var all map[string]standing
+	if err := s.Ask(ctx, "etcd", readStandings(s, &all)); err != nil {
+		return err
+	}
+	if err := checkNotOutdated(s, all); err != nil {
+		return err
+	}
 	return s.WithEtcd(func(ctx context.Context, c etcd.Client) error {
-		all, err := standings.All(ctx, c)
-		if err != nil {
-			return err
-		}
-		if err := checkNotOutdated(s, all); err != nil {
-			return err
-		}
 		return checkNotAhead(ctx, s, c, all, false)
 	})(ctx)
 }

@@ -44,7 +44,7 @@ func checkRotation(ctx context.Context, s *session.Session, next *kit.Kit) error
 		return step.Advise(errors.New("the kit is more than one stage of CA rotation ahead of this node"),
 			"run `nodeinstall certs rotate-ca --kit %s` here first", stageKits(epoch+1))
 	}
-	reports, err := record.ReadReports(ctx, s)
+	reports, err := record.AskReports(ctx, s)
 	if err != nil {
 		return fmt.Errorf("find out whether the other nodes are ready for this stage of CA rotation: %w", err)
 	}
@@ -72,12 +72,21 @@ func behind(names []string, next *kit.Kit) error {
 func refusing(ctx context.Context, s *session.Session, k *kit.Kit) (names []string) {
 	id := pki.Identity{Trust: k.Authority(kit.KubernetesCA).Cert, Pair: k.Pair(kit.Kubelet)}
 	for _, n := range s.Node().Cluster.With(cluster.ControlPlane) {
-		api, err := s.Host.Peers.API(id, config.DirectAPI(n))
-		if err == nil {
-			_, err = api.Node(ctx, k.Node.Name)
-			api.Close()
+		if !slices.ContainsFunc(k.Cluster.Nodes, membership.Named(n.Name)) {
+			continue
 		}
-		if err != nil && !apierrors.IsNotFound(err) && slices.ContainsFunc(k.Cluster.Nodes, membership.Named(n.Name)) {
+		err := s.Ask(ctx, "the API server on "+n.Name, func(ctx context.Context) error {
+			api, err := s.Host.Peers.API(id, config.DirectAPI(n))
+			if err != nil {
+				return err
+			}
+			defer api.Close()
+			if _, err = api.Node(ctx, k.Node.Name); apierrors.IsNotFound(err) {
+				return nil
+			}
+			return err
+		})
+		if err != nil {
 			names = append(names, n.Name)
 		}
 	}

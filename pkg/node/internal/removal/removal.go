@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,8 +22,6 @@ import (
 	"github.com/kubeferry/kubeferry/pkg/node/internal/rollout"
 	"github.com/kubeferry/kubeferry/pkg/node/internal/session"
 )
-
-const readPatience = 30 * time.Second
 
 type removal struct {
 	s    *session.Session
@@ -77,9 +74,17 @@ func (r *removal) check(ctx context.Context) error {
 	if r.name == s.Kit.Node.Name {
 		return errors.New("a node cannot remove itself; run this on another control plane")
 	}
-	members, object, exists, err := r.read(ctx)
-	if err != nil {
+	var members membership.Members
+	var object corev1.Node
+	var exists bool
+	err := s.Ask(ctx, "etcd and the API", func(ctx context.Context) (err error) {
+		if members, err = record.ReadMembers(ctx, s); err == nil {
+			object, exists, err = r.object(ctx)
+		}
 		return err
+	})
+	if err != nil {
+		return step.Advise(fmt.Errorf("%w, so nothing was changed", err), "run `nodeinstall status` to see why")
 	}
 	s.UseMembers(members)
 	nodes := s.Node().Cluster.Nodes
@@ -107,21 +112,6 @@ func (r *removal) check(ctx context.Context) error {
 		}
 		return nil
 	})(ctx)
-}
-
-// read waits a little, because the request may reach the API server of the very node that is failing.
-func (r *removal) read(ctx context.Context) (members membership.Members, object corev1.Node, exists bool, err error) {
-	probe := func(ctx context.Context) (err error) {
-		if members, err = record.ReadMembers(ctx, r.s); err == nil {
-			object, exists, err = r.object(ctx)
-		}
-		if err != nil {
-			return step.Advise(fmt.Errorf("%w, so nothing was changed", err), "run `nodeinstall status` to see why")
-		}
-		return nil
-	}
-	err = r.s.Run.Until(ctx, step.Wait{For: "etcd and the API to answer", Probe: probe, Limit: readPatience})
-	return members, object, exists, err
 }
 
 func (r *removal) object(ctx context.Context) (object corev1.Node, exists bool, err error) {

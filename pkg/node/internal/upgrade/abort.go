@@ -75,10 +75,14 @@ func (u *upgrade) unfinished(ctx context.Context) (bool, error) {
 	case s.State.CanRollBack():
 		return true, nil
 	case !s.Node().IsServer():
-		r, err := record.Fetch(ctx, s)
+		var r record.Record
+		err := s.Ask(ctx, "the API", func(ctx context.Context) (err error) {
+			r, err = record.Fetch(ctx, s)
+			return err
+		})
 		return r.Rollout.Target == u.target && r.Rollout.Waiting+r.Rollout.Failed != "", err
 	}
-	reports, err := record.ReadReports(ctx, s)
+	reports, err := record.AskReports(ctx, s)
 	return slices.ContainsFunc(reports.Nodes, func(n turns.Node) bool {
 		undone := func(task turns.Task) bool { return task != turns.Stage && !n.Did(u.target, task) }
 		return n.Report.Aborted == u.target ||
@@ -98,7 +102,15 @@ func (u *upgrade) checkAbort(ctx context.Context, target digest.Digest) error {
 	if turns.SameMinor(from, to) {
 		return nil
 	}
-	release, _ := clusterRelease(ctx, s) // If the cluster is down, this node's own progress decides.
+	var release record.Release
+	// If the cluster stays down, this node's own progress decides.
+	_ = s.Ask(ctx, "the cluster", func(ctx context.Context) (err error) {
+		release, err = clusterRelease(ctx, s)
+		return err
+	})
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	done := s.State.Report.Done
 	moved := s.Node().Kubernetes() && (slices.Contains(done, turns.Addons) || slices.Contains(done, turns.Kubelet))
 	if moved || turns.SameMinor(release.Kubernetes, to) {

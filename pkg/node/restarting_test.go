@@ -1,0 +1,79 @@
+package node
+
+import (
+	"testing"
+	"time"
+
+	"github.com/kubeferry/kubeferry/pkg/cluster"
+)
+
+// rebootServers leaves etcd and the API away for a moment.
+func (r *rig) rebootServers() {
+	for _, m := range r.machines(cluster.Etcd, cluster.ControlPlane) {
+		m.Reboot()
+	}
+}
+
+// loseQuorumForAMoment has the other members of cp1's etcd boot slowly.
+func (r *rig) loseQuorumForAMoment() {
+	for _, m := range r.named("cp2", "cp3") {
+		m.PowerOff()
+		time.AfterFunc(15*time.Second, m.Boot)
+	}
+}
+
+func TestACARotationWaitsForServersThatAreRestarting(t *testing.T) {
+	const rotate = "certs rotate-ca --kit KITS"
+	scenario(t, stacked, func(r *rig) {
+		r.site = r.site.rotate()
+		r.mustAll(rotate, r.machines()...)
+		r.site = r.site.rotate()
+		for _, name := range []string{"cp1", "w1"} {
+			r.rebootServers()
+			r.must(name, rotate)
+		}
+	})
+}
+
+func TestAKeyRotationWaitsForServersThatAreRestarting(t *testing.T) {
+	scenario(t, stacked, func(r *rig) {
+		r.site = r.site.rotateKeys("")
+		r.mustAll(takeKeys, r.machines(cluster.ControlPlane)...)
+		r.site = r.site.rotateKeys("")
+		r.loseQuorumForAMoment()
+		r.must("cp1", takeKeys)
+	})
+}
+
+func TestRemoveWaitsForServersThatAreRestarting(t *testing.T) {
+	scenario(t, dedicated, func(r *rig) {
+		r.rebootServers()
+		r.must("cp1", "remove e3")
+		r.wantMembers("e1", "e2")
+	})
+}
+
+func TestAnAbortWaitsForServersThatAreRestarting(t *testing.T) {
+	scenario(t, stacked, func(r *rig) {
+		r.mustAll("upgrade patch", r.machines()...)
+		for _, name := range []string{"cp1", "w1"} {
+			r.rebootServers()
+			r.must(name, "upgrade --abort")
+		}
+	})
+}
+
+func TestAnOrderWaitsForServersThatAreRestarting(t *testing.T) {
+	scenario(t, stacked, func(r *rig) {
+		r.loseQuorumForAMoment()
+		r.mustOrder("cp1", "cluster load shop")
+		r.wantApplication("shop", true)
+	})
+}
+
+func TestABackupWaitsForServersThatAreRestarting(t *testing.T) {
+	scenario(t, stacked, func(r *rig) {
+		r.loseQuorumForAMoment()
+		r.must("cp1", "etcd backup")
+	})
+}
