@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -60,6 +61,39 @@ func TestAnAbortWaitsForServersThatAreRestarting(t *testing.T) {
 			r.rebootServers()
 			r.must(name, "upgrade --abort")
 		}
+	})
+}
+
+func TestAnAbortDoesNotGoBackAMinorThatEveryAPIServerHasRun(t *testing.T) {
+	const abort, refusal = "upgrade --abort", "its data cannot go back to v1.36.4"
+	scenario(t, stacked, func(r *rig) {
+		r.mustAllFail("upgrade minor-kubelet-crashes", r.machines(), "upgrade")
+		r.rebootServers()
+		r.mustFail("w1", abort, refusal)
+
+		r.powerOff(r.machine("cp2"))
+		r.powerOff(r.machine("cp3"))
+		start := time.Now()
+		r.mustFail("cp1", abort, refusal)
+		r.want(time.Since(start) < 5*time.Second, "cp1 asked the cluster what its own progress shows")
+	})
+}
+
+func TestAWorkerAsksAllControlPlanesAtOnceBeforeAStageOfCARotation(t *testing.T) {
+	const rotate = "certs rotate-ca --kit KITS"
+	scenario(t, stacked, func(r *rig) {
+		r.site = r.site.rotate()
+		r.mustAll(rotate, r.named("cp1", "w1")...)
+		r.site = r.site.rotate()
+		r.powerOff(r.machine("cp3"))
+		start := time.Now()
+		r.mustFail("w1", rotate, "cp2, cp3 did not finish the previous stage")
+		r.want(time.Since(start) < time.Minute, "the refusal took %s", time.Since(start))
+
+		ctx, cancel := context.WithCancel(r.t.Context())
+		time.AfterFunc(5*time.Second, cancel)
+		interrupted := r.execute(order{machine: r.machine("w1"), line: rotate, until: ctx})
+		r.wantText(interrupted.complaint(), "interrupted; run the same command again")
 	})
 }
 

@@ -49,6 +49,7 @@ var releases = map[string]release{
 	minorBundle:             {"v1.37.0", "v3.7.1", fake.Program{Name: config.APIServer, Dropped: oldFlag}},
 	"minor-etcd-crashes":    {"v1.37.0", "v3.7.1", fake.Program{Name: "etcd", Broken: true}},
 	"minor-api-crashes":     {"v1.37.0", "v3.7.1", fake.Program{Name: config.APIServer, Broken: true}},
+	"minor-kubelet-crashes": {"v1.37.0", "v3.7.1", fake.Program{Name: "kubelet", Broken: true}},
 	"minor-flag-crashes":    {"v1.37.0", "v3.7.1", fake.Program{Name: config.APIServer, Fatal: oldFlag}},
 }
 

@@ -50,10 +50,8 @@ func (b Backup) Take(ctx context.Context, s *session.Session) (file string, revi
 	}
 	n := s.Node()
 	// A member cut off from the quorum would hand out stale data without a word.
-	var current etcd.Cluster
-	err = s.Ask(ctx, "etcd", func(ctx context.Context) (err error) {
-		current, err = ownCluster(ctx, s, n)
-		return err
+	current, err := session.Ask(ctx, s, "etcd", func(ctx context.Context, s *session.Session) (etcd.Cluster, error) {
+		return ownCluster(ctx, s, n)
 	})
 	if err != nil {
 		return "", 0, step.Advise(err, "run `nodeinstall etcd status` to see why; no backup was written or removed")

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/kubeferry/kubeferry/internal/node/etcd"
 	"github.com/kubeferry/kubeferry/internal/node/step"
@@ -120,22 +119,9 @@ func clearAlarms(ctx context.Context, c etcd.Client, patient bool) error {
 
 // Defragment drops etcd's old revisions, shrinks each member's file in turn, and lets etcd take writes again.
 func Defragment(ctx context.Context, s *session.Session) error {
-	var r *Report
-	full := false
-	var fault error
-	// A member may still be starting, as after a power cut in the middle of this command.
-	_ = s.Run.Until(ctx, step.Wait{For: "etcd's members", Limit: 30 * time.Second, Probe: func(ctx context.Context) error {
-		r = Inspect(ctx, s)
-		full = slices.ContainsFunc(r.Problems, func(p step.Change) bool { return p.Next == session.Defrag })
-		fault = nil
-		// A member does not serve while it is defragmented. A full etcd serves no writes anyway.
-		if serving := len(r.serving()); serving == 0 || serving < len(r.Members) && !full {
-			fault = r.Err()
-		}
-		return fault
-	}})
-	if fault != nil {
-		return fault
+	r, err := session.Ask(ctx, s, "etcd's members", inspectForDefragment)
+	if err != nil {
+		return err
 	}
 	members := r.serving()
 	// The leader goes last, so that the others are ready to take over.
@@ -152,7 +138,7 @@ func Defragment(ctx context.Context, s *session.Session) error {
 		Name:  "clear the alarm NOSPACE",
 		Phase: "etcd",
 		Check: func(context.Context) []step.Change {
-			if !full {
+			if !r.full() {
 				return nil
 			}
 			return []step.Change{{What: etcd.ErrFull.Error()}}
@@ -164,6 +150,20 @@ func Defragment(ctx context.Context, s *session.Session) error {
 			return disarm(ctx, c, isNoSpace)
 		}),
 	})...)
+}
+
+// inspectForDefragment wants every member up, as none serves while it is defragmented.
+// A full etcd serves no writes anyway.
+func inspectForDefragment(ctx context.Context, s *session.Session) (*Report, error) {
+	r := Inspect(ctx, s)
+	if serving := len(r.serving()); serving == 0 || serving < len(r.Members) && !r.full() {
+		return r, r.Err()
+	}
+	return r, nil
+}
+
+func (r *Report) full() bool {
+	return slices.ContainsFunc(r.Problems, func(p step.Change) bool { return p.Next == session.Defrag })
 }
 
 func defragmentStep(s *session.Session, m *MemberStatus, revision int64) step.Step {

@@ -40,18 +40,18 @@ func CheckChange(ctx context.Context, s *session.Session, occasion Occasion) (ab
 	case occasion == Stopped:
 		return true, nil
 	}
+	onlyAcceptsMore := own.uses() == next.uses() && !next.drops(own)
 	var all map[string]standing
-	read := readStandings(s, &all)
-	if occasion == Restoring { // etcd is expected to be down.
-		err = read(ctx)
+	if occasion == Restoring || onlyAcceptsMore { // Both can do without etcd.
+		all, err = readStandings(ctx, s)
 	} else {
-		err = s.Ask(ctx, "etcd", read)
+		all, err = session.Ask(ctx, s, "etcd", readStandings)
 	}
 	others := otherPlanes(s)
 	switch {
 	case occasion == Restoring && (err != nil || len(others) == 0):
 		return true, nil //nolint:nilerr // Without etcd, no API server works with the old keys either.
-	case err != nil && own.uses() == next.uses() && !next.drops(own):
+	case err != nil && onlyAcceptsMore:
 		return false, nil //nolint:nilerr // Accepting more cuts no one off.
 	case err != nil:
 		return false, fmt.Errorf("find out whether the cluster is ready for this stage of key rotation: %w", err)
@@ -64,11 +64,12 @@ func CheckChange(ctx context.Context, s *session.Session, occasion Occasion) (ab
 	return false, awaitEndOfUse(ctx, s, next)
 }
 
-func readStandings(s *session.Session, into *map[string]standing) func(context.Context) error {
-	return s.WithEtcd(func(ctx context.Context, c etcd.Client) (err error) {
-		*into, err = standings.All(ctx, c)
-		return err
-	})
+func readStandings(ctx context.Context, s *session.Session) (map[string]standing, error) {
+	c, err := s.Clients.Etcd()
+	if err != nil {
+		return nil, err
+	}
+	return standings.All(ctx, c)
 }
 
 func otherPlanes(s *session.Session) (names []string) {
@@ -126,8 +127,8 @@ func checkReplacement(ctx context.Context, s *session.Session, next standing) er
 	if len(installed) == 0 || installed[0] == next.uses() {
 		return nil
 	}
-	var all map[string]standing
-	if err := s.Ask(ctx, "etcd", readStandings(s, &all)); err != nil {
+	all, err := session.Ask(ctx, s, "etcd", readStandings)
+	if err != nil {
 		return err
 	}
 	if err := checkNotOutdated(s, all); err != nil {

@@ -1,15 +1,18 @@
 package kits
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kubeferry/kubeferry/internal/node/step"
+	"github.com/kubeferry/kubeferry/internal/parallel"
 	"github.com/kubeferry/kubeferry/internal/pki"
 	"github.com/kubeferry/kubeferry/pkg/cluster"
 	"github.com/kubeferry/kubeferry/pkg/internal/config"
@@ -39,12 +42,13 @@ func checkRotation(ctx context.Context, s *session.Session, next *kit.Kit) error
 	case next.Site.Epoch == epoch+1 && next.Site.Stage() == kit.TrustBoth: // Trusting more cuts no one off.
 		return nil
 	case !s.Node().IsServer():
-		return behind(refusing(ctx, s, next), next)
+		names, err := refusing(ctx, s, next)
+		return cmp.Or(err, behind(names, next))
 	case next.Site.Epoch > epoch+1:
 		return step.Advise(errors.New("the kit is more than one stage of CA rotation ahead of this node"),
 			"run `nodeinstall certs rotate-ca --kit %s` here first", stageKits(epoch+1))
 	}
-	reports, err := record.AskReports(ctx, s)
+	reports, err := session.Ask(ctx, s, "the cluster", record.ReadReports)
 	if err != nil {
 		return fmt.Errorf("find out whether the other nodes are ready for this stage of CA rotation: %w", err)
 	}
@@ -69,28 +73,35 @@ func behind(names []string, next *kit.Kit) error {
 }
 
 // refusing lists the control planes that a worker could not use with a kit.
-func refusing(ctx context.Context, s *session.Session, k *kit.Kit) (names []string) {
+func refusing(ctx context.Context, s *session.Session, k *kit.Kit) ([]string, error) {
+	planes := slices.DeleteFunc(s.Node().Cluster.With(cluster.ControlPlane), func(n cluster.Node) bool {
+		return !slices.ContainsFunc(k.Cluster.Nodes, membership.Named(n.Name))
+	})
+	names := make([]string, len(planes))
+	err := parallel.Each(ctx, len(planes)+1, planes, func(i int, n cluster.Node) error {
+		if _, err := session.Ask(ctx, s, "the API server on "+n.Name, ownObjectFrom(n, k)); err != nil {
+			names[i] = n.Name
+		}
+		return nil
+	})
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" }), err
+}
+
+// ownObjectFrom makes a read of the worker's Node from one API server, with the identity in a kit.
+func ownObjectFrom(plane cluster.Node, k *kit.Kit) func(context.Context, *session.Session) (corev1.Node, error) {
 	id := pki.Identity{Trust: k.Authority(kit.KubernetesCA).Cert, Pair: k.Pair(kit.Kubelet)}
-	for _, n := range s.Node().Cluster.With(cluster.ControlPlane) {
-		if !slices.ContainsFunc(k.Cluster.Nodes, membership.Named(n.Name)) {
-			continue
-		}
-		err := s.Ask(ctx, "the API server on "+n.Name, func(ctx context.Context) error {
-			api, err := s.Host.Peers.API(id, config.DirectAPI(n))
-			if err != nil {
-				return err
-			}
-			defer api.Close()
-			if _, err = api.Node(ctx, k.Node.Name); apierrors.IsNotFound(err) {
-				return nil
-			}
-			return err
-		})
+	return func(ctx context.Context, s *session.Session) (object corev1.Node, err error) {
+		api, err := s.Host.Peers.API(id, config.DirectAPI(plane))
 		if err != nil {
-			names = append(names, n.Name)
+			return object, err
 		}
+		defer api.Close()
+		object, err = api.Node(ctx, k.Node.Name)
+		if apierrors.IsNotFound(err) {
+			return object, nil
+		}
+		return object, err
 	}
-	return names
 }
 
 const currentKeys = "use the site folder's current kit; if that folder is older than the cluster, " +

@@ -95,15 +95,6 @@ func ReadReports(ctx context.Context, s *session.Session) (all NodeReports, err 
 	return all, err
 }
 
-// AskReports is ReadReports for a command that cannot start without them.
-func AskReports(ctx context.Context, s *session.Session) (reports NodeReports, err error) {
-	err = s.Ask(ctx, "the cluster", func(ctx context.Context) (err error) {
-		reports, err = ReadReports(ctx, s)
-		return err
-	})
-	return reports, err
-}
-
 // OwnNodes lists the Kubernetes nodes, less those that kubeferry did not install and so will never report.
 func OwnNodes(ctx context.Context, s *session.Session) ([]corev1.Node, error) {
 	api, err := s.Clients.API()

@@ -68,11 +68,8 @@ func Propose(ctx context.Context, s *session.Session, d Draft) (p Proposal, err 
 	return p, p.preview(ctx, s, book)
 }
 
-func readBook(ctx context.Context, s *session.Session) (book orders.Book, err error) {
-	err = s.Ask(ctx, "etcd", func(ctx context.Context) (err error) {
-		book, err = record.ReadBook(ctx, s)
-		return err
-	})
+func readBook(ctx context.Context, s *session.Session) (orders.Book, error) {
+	book, err := session.Ask(ctx, s, "etcd", record.ReadBook)
 	if err != nil {
 		return book, step.Advise(fmt.Errorf("read the cluster's orders: %w", err), "run `nodeinstall status` here")
 	}

@@ -74,25 +74,17 @@ func (r *removal) check(ctx context.Context) error {
 	if r.name == s.Kit.Node.Name {
 		return errors.New("a node cannot remove itself; run this on another control plane")
 	}
-	var members membership.Members
-	var object corev1.Node
-	var exists bool
-	err := s.Ask(ctx, "etcd and the API", func(ctx context.Context) (err error) {
-		if members, err = record.ReadMembers(ctx, s); err == nil {
-			object, exists, err = r.object(ctx)
-		}
-		return err
-	})
+	known, err := session.Ask(ctx, s, "etcd and the API", r.lookUp)
 	if err != nil {
 		return step.Advise(fmt.Errorf("%w, so nothing was changed", err), "run `nodeinstall status` to see why")
 	}
-	s.UseMembers(members)
+	s.UseMembers(known.members)
 	nodes := s.Node().Cluster.Nodes
 	if i := slices.IndexFunc(nodes, membership.Named(r.name)); i >= 0 {
 		r.address = nodes[i].Address
 	}
-	if at := members.RemovedAt(r.name); at > 0 {
-		r.done = object.Annotations[plan.ReadmittedAnnotation] != strconv.Itoa(at)
+	if at := known.members.RemovedAt(r.name); at > 0 {
+		r.done = known.object.Annotations[plan.ReadmittedAnnotation] != strconv.Itoa(at)
 		if !r.done {
 			r.readmitted = at
 		}
@@ -107,11 +99,26 @@ func (r *removal) check(ctx context.Context) error {
 		if isMember {
 			return r.checkQuorum(ctx, c, current, member)
 		}
-		if !exists && r.address == "" && !slices.ContainsFunc(s.Kit.Cluster.Nodes, membership.Named(r.name)) {
+		if !known.exists && r.address == "" && !slices.ContainsFunc(s.Kit.Cluster.Nodes, membership.Named(r.name)) {
 			return fmt.Errorf("the cluster has no node %q; `kubectl get nodes` lists them", r.name)
 		}
 		return nil
 	})(ctx)
+}
+
+// entries are what etcd and the API hold about the node.
+type entries struct {
+	members membership.Members
+	object  corev1.Node
+	exists  bool
+}
+
+func (r *removal) lookUp(ctx context.Context, s *session.Session) (known entries, err error) {
+	if known.members, err = record.ReadMembers(ctx, s); err != nil {
+		return known, err
+	}
+	known.object, known.exists, err = r.object(ctx)
+	return known, err
 }
 
 func (r *removal) object(ctx context.Context) (object corev1.Node, exists bool, err error) {

@@ -75,14 +75,10 @@ func (u *upgrade) unfinished(ctx context.Context) (bool, error) {
 	case s.State.CanRollBack():
 		return true, nil
 	case !s.Node().IsServer():
-		var r record.Record
-		err := s.Ask(ctx, "the API", func(ctx context.Context) (err error) {
-			r, err = record.Fetch(ctx, s)
-			return err
-		})
+		r, err := session.Ask(ctx, s, "the API", record.Fetch)
 		return r.Rollout.Target == u.target && r.Rollout.Waiting+r.Rollout.Failed != "", err
 	}
-	reports, err := record.AskReports(ctx, s)
+	reports, err := session.Ask(ctx, s, "the cluster", record.ReadReports)
 	return slices.ContainsFunc(reports.Nodes, func(n turns.Node) bool {
 		undone := func(task turns.Task) bool { return task != turns.Stage && !n.Did(u.target, task) }
 		return n.Report.Aborted == u.target ||
@@ -102,20 +98,16 @@ func (u *upgrade) checkAbort(ctx context.Context, target digest.Digest) error {
 	if turns.SameMinor(from, to) {
 		return nil
 	}
-	var release record.Release
-	// If the cluster stays down, this node's own progress decides.
-	_ = s.Ask(ctx, "the cluster", func(ctx context.Context) (err error) {
-		release, err = clusterRelease(ctx, s)
-		return err
-	})
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
+	tooLate := step.Advise(fmt.Errorf("every API server has moved to Kubernetes %s, and its data cannot go back to %s; "+
+		"nothing was changed", to, from), finishInstead)
 	done := s.State.Report.Done
-	moved := s.Node().Kubernetes() && (slices.Contains(done, turns.Addons) || slices.Contains(done, turns.Kubelet))
-	if moved || turns.SameMinor(release.Kubernetes, to) {
-		return step.Advise(fmt.Errorf("every API server has moved to Kubernetes %s, and its data cannot go back to %s; "+
-			"nothing was changed", to, from), finishInstead)
+	if s.Node().Kubernetes() && (slices.Contains(done, turns.Addons) || slices.Contains(done, turns.Kubelet)) {
+		return tooLate
 	}
-	return nil
+	// If the cluster stays down, this node's own progress has decided.
+	release, _ := session.Ask(ctx, s, "the cluster", clusterRelease)
+	if turns.SameMinor(release.Kubernetes, to) {
+		return tooLate
+	}
+	return context.Cause(ctx)
 }
