@@ -120,7 +120,8 @@ func keysAreRotated(w *world) {
 		w.says("cp1", defineAs+saveLongLived+"as /root/long.token "+address, "system:serviceaccount:default:holder")
 		w.says("w1", defineAs+"as "+podToken+" "+address, "system:serviceaccount:default:holder")
 	}
-	w.sh("cp1", "kubectl delete -f holders.yaml --wait=false; kubectl delete secret rotated")
+	// Kubernetes deletes the token's secret with its account, and may do so first.
+	w.sh("cp1", "kubectl delete -f holders.yaml --wait=false --ignore-not-found; kubectl delete secret rotated")
 	w.healthy()
 }
 
