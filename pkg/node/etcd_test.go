@@ -92,6 +92,23 @@ func TestMembersThatReturnAfterARecoveryDoNotServeTheOldCluster(t *testing.T) {
 	})
 }
 
+// Repair may find no log yet, and then joins a second time. That must cost neither cluster its data.
+func TestRepairOfAFencedMemberOutlastsAnEtcdThatIsSlowToMakeItsLog(t *testing.T) {
+	scenario(t, stacked, func(r *rig) {
+		r.recoverBesideTwoThatReturn()
+		cp1 := r.machine("cp1")
+		oldLog := cp1.Text(etcdDir + "/member/wal/0.wal")
+		cp1.DelayEtcd(time.Second)
+		r.must("cp1", "repair")
+		r.must("cp2", "repair")
+		r.wantHealthy()
+		r.wantMembers("cp1", "cp2", "cp3")
+		r.want(len(r.guard.writes) == 3, "writes were given up")
+		isOldLog := func(file string) bool { return cp1.Text(file) == oldLog }
+		r.want(slices.ContainsFunc(cp1.Files(etcdDir), isOldLog), "the replaced cluster's log was not kept")
+	})
+}
+
 func TestAFencedMemberCanBeRecoveredIfItsReplacementIsLost(t *testing.T) {
 	scenario(t, stacked, func(r *rig) {
 		r.recoverBesideTwoThatReturn()

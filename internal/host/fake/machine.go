@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/kubeferry/kubeferry/internal/host"
 	"github.com/kubeferry/kubeferry/internal/host/fake/memfs"
@@ -18,6 +19,8 @@ type Machine struct {
 	on, cutOff bool
 	slowEtcd   bool
 	blocksLink bool
+	// etcdDelay is how long etcd runs before it opens or makes its log.
+	etcdDelay time.Duration
 	// failsToUnpack has containerd name the images that it imports, and then fail.
 	failsToUnpack   bool
 	eventsPortTaken bool
@@ -160,6 +163,9 @@ func (m *Machine) Files(name string) (files []string) {
 
 // SlowEtcd has the requests that this machine's processes make of etcd time out, though etcd works.
 func (m *Machine) SlowEtcd(slow bool) { m.world.edit(func() { m.slowEtcd = slow }) }
+
+// DelayEtcd has etcd's unit active for a while before etcd opens or makes its log, as Type=exec allows.
+func (m *Machine) DelayEtcd(delay time.Duration) { m.world.edit(func() { m.etcdDelay = delay }) }
 
 // FailToUnpack has containerd name the images that it imports, and then fail.
 func (m *Machine) FailToUnpack(fail bool) { m.world.edit(func() { m.failsToUnpack = fail }) }

@@ -33,7 +33,9 @@ type unit struct {
 	state unitState
 	// program is the one that runs, or ran last.
 	program Program
-	// next is when it starts, or when its program will exit. It is zero if neither is to come.
+	// delayed is the environment of an etcd that runs, and has yet to touch its data.
+	delayed map[string]string
+	// next is when it starts, or when its program will go on or exit. It is zero if none of that is to come.
 	next        time.Time
 	activeSince time.Time
 	invocation  int
@@ -103,6 +105,8 @@ func (m *Machine) superviseUnits() {
 		case u.next.IsZero():
 		case u.next.After(m.world.now):
 			m.world.unitsAlarm.set(u.next)
+		case u.delayed != nil:
+			m.endDelay(u)
 		case u.state == active:
 			m.exit(u, errors.New(u.program.Name+": failed soon after its start"))
 		default:
@@ -123,7 +127,26 @@ func (m *Machine) launch(u *unit) {
 	}
 	u.state = active
 	u.activeSince = m.world.now
-	if u.file.flags.withValue(SlowlyFatalValue) {
+	m.proceed(u)
+}
+
+func (m *Machine) endDelay(u *unit) {
+	environment := u.delayed
+	u.delayed = nil
+	u.next = time.Time{}
+	if err := m.startEtcd(u, environment); err != nil {
+		m.exit(u, err)
+		return
+	}
+	m.proceed(u)
+}
+
+// proceed schedules what an active unit's program does next by itself.
+func (m *Machine) proceed(u *unit) {
+	switch {
+	case u.delayed != nil:
+		m.schedule(u, active, m.etcdDelay)
+	case u.file.flags.withValue(SlowlyFatalValue):
 		m.schedule(u, active, slowDeath)
 	}
 	m.world.touch()
@@ -163,6 +186,10 @@ func (m *Machine) execute(u *unit) error {
 	}
 	switch u.program.Name {
 	case "etcd":
+		if m.etcdDelay > 0 {
+			u.delayed = environment
+			return nil
+		}
 		return m.startEtcd(u, environment)
 	case "kubelet":
 		return m.startKubelet(u)
@@ -182,6 +209,7 @@ func (m *Machine) exit(u *unit, cause error) {
 
 func (m *Machine) stop(u *unit) {
 	wasActive := u.state == active
+	u.delayed = nil
 	u.next = time.Time{}
 	if u.state != failed {
 		u.state = inactive
