@@ -100,6 +100,7 @@ findmnt -O noexec /tmp; findmnt -O noexec /var`
 	w.check("cp1", 1)
 	w.sh("cp1", protected)
 	w.Log(w.sh("cp1", "grep -E 'denied.*:(dockerd|kubelet|container)_t' /var/log/audit/audit.log | tail"))
+	w.Log(w.sh("cp1", "journalctl -q -b -u kubeferry-balancer")) // It shows when the API was too slow, and was cut off.
 
 	w.sh("cp1", reset+`
 semodule --list-modules | not grep kubeferry

@@ -159,6 +159,7 @@ func (w *world) logTroubles(h *lab.Host) {
 	defer cancel()
 	out, _ := h.Run(ctx, rig.Script(`set +e; k() { kubectl "$@" --request-timeout=10s --no-headers; }
 df -h /var | tail -n 1
+journalctl -q -u kubeferry-balancer -n 4 | cut -c1-400
 k get events -A --field-selector type=Warning --sort-by .lastTimestamp | tail -n 3 | cut -c1-400
 k get pods -A -o wide | grep -Ev '([0-9]+)/\1 +Running|Completed' | head -n 4; true`))
 	w.Logf("on %s:\n%s", h.Name, out)
