@@ -1,7 +1,9 @@
 package node
 
 import (
+	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -97,15 +99,19 @@ func TestRepairOfAFencedMemberOutlastsAnEtcdThatIsSlowToMakeItsLog(t *testing.T)
 	scenario(t, stacked, func(r *rig) {
 		r.recoverBesideTwoThatReturn()
 		cp1 := r.machine("cp1")
-		oldLog := cp1.Text(etcdDir + "/member/wal/0.wal")
+		old := cp1.StoredData(etcdDir)
+		r.want(old.Birth != 0, "the fenced member has no data to keep")
 		cp1.DelayEtcd(time.Second)
 		r.must("cp1", "repair")
 		r.must("cp2", "repair")
 		r.wantHealthy()
 		r.wantMembers("cp1", "cp2", "cp3")
 		r.want(len(r.guard.writes) == 3, "writes were given up")
-		isOldLog := func(file string) bool { return cp1.Text(file) == oldLog }
-		r.want(slices.ContainsFunc(cp1.Files(etcdDir), isOldLog), "the replaced cluster's log was not kept")
+		inOldData := func(file string) bool {
+			folder, _, _ := strings.Cut(file, "/member/")
+			return reflect.DeepEqual(cp1.StoredData(folder), old)
+		}
+		r.want(slices.ContainsFunc(cp1.Files(etcdDir), inOldData), "the replaced cluster's data was not kept")
 	})
 }
 
